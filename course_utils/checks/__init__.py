@@ -1,0 +1,1 @@
+"""What test cells use to observe a student's work."""

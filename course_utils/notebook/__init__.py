@@ -1,0 +1,1 @@
+"""What course_utils adds to a running kernel."""
