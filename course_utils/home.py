@@ -36,3 +36,11 @@ def use_course_home() -> None:
     commands, path = os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)
     if not path.startswith(commands + os.pathsep):
         os.environ["PATH"] = commands + os.pathsep + path
+
+
+def bypass_proxy_for_loopback() -> None:
+    """Where a proxy is set, HTTP clients would send it even what is meant for this machine."""
+    import urllib.request
+
+    direct = urllib.request.getproxies_environment().get("no", "").split(",")
+    os.environ["no_proxy"] = ",".join(dict.fromkeys(filter(None, [*direct, "127.0.0.1"])))  # noqa: SIM112

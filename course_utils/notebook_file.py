@@ -10,6 +10,7 @@ from course_utils.errors import CourseError
 MAX_BYTES = 50_000_000
 MAX_CELLS = 2_000
 MAX_SOURCE = 1_000_000
+KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
 
 type Cell = dict[str, Any]
 type Notebook = dict[str, Any]
@@ -43,7 +44,7 @@ def parse_notebook(content: bytes, name: str) -> Notebook:
         raise UnreadableError(f"{name} is not a notebook: it has no list of cells.")
     if len(cells) > MAX_CELLS:
         raise UnreadableError(f"{name} has {len(cells):,} cells; the limit is {MAX_CELLS:,}.")
-    return notebook | {
+    return as_dict(notebook) | {
         "cells": [_tidy(cell, name) for cell in cells if isinstance(cell, dict)],
         "metadata": as_dict(notebook.get("metadata")),
     }

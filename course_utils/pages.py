@@ -37,8 +37,7 @@ def precompile(package: str) -> None:
 
 def value_text(value: Any, name: str = "", limit: int = 200) -> str:
     """A value for a person to read. A secret stays out of saved notebooks."""
-    if value and isinstance(value, str) and _SECRET.search(str(name)):
-        return "•••••• (hidden)"
+    value = _masked(value, name)
     match value:
         case dt.datetime():
             text = f"{value:%Y-%m-%d %H:%M}{f':{value:%S}' if value.second else ''} {value.tzname() or ''}".strip()
@@ -47,6 +46,12 @@ def value_text(value: Any, name: str = "", limit: int = 200) -> str:
         case _:
             text = repr(value)
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _masked(value: Any, name: object) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item, key) for key, item in value.items()}
+    return "(hidden)" if value and isinstance(value, str) and _SECRET.search(str(name)) else value
 
 
 def duration_text(duration: dt.timedelta) -> str:

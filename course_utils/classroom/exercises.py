@@ -23,7 +23,8 @@ class Exercise:
 
 def exercises_of(cells: list[Cell], secrets: Secrets) -> list[Exercise]:
     exercises: list[Exercise] = []
-    heading, pending = "", []
+    heading = ""
+    pending: list[Cell] = []
     for cell in cells:
         grade_id = grade_id_of(cell)
         graded = bool(points_of(cell))
@@ -45,7 +46,7 @@ def exercises_of(cells: list[Cell], secrets: Secrets) -> list[Exercise]:
 
 
 def _read_verdict(cell: Cell, exercise: Exercise, secrets: Secrets) -> None:
-    messages = []
+    messages: list[str] = []
     for verdict in (verdicts := verdicts_in(cell)):
         exercise.attempted = verdict["status"] != "not_attempted"
         messages += verdict["messages"] if exercise.attempted else []

@@ -27,7 +27,7 @@ _EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")
 def feedback_page(name: str, notebook: Notebook, result: Result, secrets: Secrets) -> str:
     sections = []
     for exercise in exercises_of(notebook["cells"], secrets):
-        marks = [result.marks[name, grade_id] for grade_id in exercise.grade_ids if (name, grade_id) in result.marks]
+        marks = result.marks_for(name, exercise.grade_ids)
         comments = [result.comments.get((name, grade_id)) for grade_id in exercise.grade_ids]
         sections.append(
             {

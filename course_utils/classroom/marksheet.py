@@ -43,6 +43,10 @@ class Result:
     penalty: float = 0
     marks: dict[tuple[str, str], Mark] = field(default_factory=dict)
     comments: dict[tuple[str, str], str] = field(default_factory=dict)
+    fingerprints: set[str] = field(default_factory=set)
+
+    def marks_for(self, notebook: str, grade_ids: list[str]) -> list[Mark]:
+        return [self.marks[notebook, grade_id] for grade_id in grade_ids if (notebook, grade_id) in self.marks]
 
     @property
     def points(self) -> float:
@@ -94,6 +98,7 @@ def read_results(course: Course, assignment: str, only: str | None = None) -> di
         for student, timestamp, _, penalty in db.execute(theirs.add_columns(notebooks.c.late_submission_penalty)):
             receipt = receipts[student]
             result = Result(students[student], assignment, timestamp, receipt.seconds_late, receipt.notes)
+            result.fingerprints = set(filter(None, receipt.fingerprints))
             results.setdefault(student, result).penalty += penalty or 0
         grades, comments = tables.grades, tables.comments
         columns = grades.c.cell_id, tables.score_of_grade, grades.c.needs_manual_grade

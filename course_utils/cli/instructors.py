@@ -73,7 +73,7 @@ def import_(assignment: str, archive: Annotated[Path, Parameter(name="zip")], /,
         archive: The downloaded zip.
         roster: The Canvas gradebook or Moodle grading worksheet, as CSV. It gives the students' names.
     """
-    from course_utils.classroom.importing import import_archive
+    from course_utils.classroom.lms.importing import import_archive
 
     course = _course()
     with course.sole_writer():
@@ -147,7 +147,7 @@ def _summarise(outcomes: list[Outcome]) -> None:
         (each.student, each.assignment, text)
         for each in outcomes
         for kind, text in each.notes
-        if kind != "repaired" or each.ran
+        if kind != "late" and (kind != "repaired" or each.ran)
     ]
     if notes:
         table(("Student", "Assignment", "Note"), notes)
@@ -187,9 +187,8 @@ def feedback(assignment: str | None = None, /, *, student: str | None = None, re
             with progress_bar(name, len(graded)) as advance:
                 written += len(write_feedback(course, name, student, advance))
             if release:
-                say(
-                    f"{name}: returned to {count(send_through_exchange(course, name, student), 'student')} through the exchange."
-                )
+                sent = send_through_exchange(course, name, student)
+                say(f"{name}: returned to {count(sent, 'student')} through the exchange.")
     if not written:
         raise CourseError("Nothing has been graded yet. Run `course grade` first.")
     say(f"Wrote feedback for {count(written, 'submission')} into {course.step('feedback')}/.")
@@ -226,7 +225,7 @@ def export(
         roster: The downloaded sheet to fill in. Canvas and Moodle need it.
         column: The Canvas column to fill in, if its title does not resemble the assignment's name.
     """
-    from course_utils.classroom.exporting import export_marks
+    from course_utils.classroom.lms.exporting import export_marks
 
     if roster and to.exists() and roster.exists() and to.samefile(roster):
         raise CourseError("--to is the downloaded sheet itself. Choose another name, so that the original is kept.")

@@ -62,14 +62,14 @@ class ArgumentReader:
         """`groups` gives, for each group id, its default_args and those around it, innermost first."""
         self.task = task
         self.mapped = not isinstance(task, BaseOperator)
-        self.operator_class: type = task.operator_class if self.mapped else type(task)
+        self.operator_class: Any = task.operator_class if self.mapped else type(task)
         self.decorated = hasattr(self.operator_class, "_hook_apply_defaults")
-        self.accepted = _accepted(self.operator_class)
+        self.accepted = _accepted(self.operator_class)  # type: ignore[arg-type]
         self.stored: dict[str, Any] = task.partial_kwargs if self.mapped else task._BaseOperator__init_kwargs
         recorded = origins.written_for(task)
         self.inferred = recorded is None
         self.written = recorded or self._deduce()
-        self.own_defaults = Defaults("task_default_args", task.task_id, to_plain(self.written.own_defaults))
+        self.own_defaults = Defaults("task_default_args", to_plain(task.task_id), to_plain(self.written.own_defaults))
         self.attached_late = self.written.dag_defaults is None
         self.offers = [self.own_defaults]
         if not self.attached_late:
@@ -118,7 +118,7 @@ class ArgumentReader:
         return self.stored.get(name, _ABSENT) if held is _ABSENT or inspect.ismethod(held) else held
 
     def _layers(self, name: str) -> list[Layer]:
-        # A mapped task meets its operator's own keys only when it is unmapped, and has dropped its default_args by then.
+        # A mapped task meets its operator's own keys only when unmapped, and has dropped its default_args by then.
         offers = self.offers[1:] if self.mapped and name not in _base_values() else self.offers
         return [
             Layer(offer.origin, offer.values[name], offer.name if offer.origin == "group" else "")

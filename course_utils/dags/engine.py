@@ -51,6 +51,7 @@ def prepare() -> None:
         def __init__(self, *, versions: Any, lifespan: Any, telemetry: Any, **_versioning: Any) -> None:
             super().__init__(lifespan=lifespan, telemetry=telemetry)
             self.versions = versions
+            self.services = lifespan.registry
 
         def generate_and_include_versioned_routers(self, router: Any) -> None:
             self.include_router(router)
@@ -126,12 +127,16 @@ def cache_route_analysis() -> None:
 
 def release() -> None:
     """Stop the threads and connections of a run in this very process, so that it can be forked again."""
+    from airflow.api_fastapi.auth.tokens import JWTValidator
     from airflow.sdk.execution_time.supervisor import in_process_api_server
 
-    transport = vars(in_process_api_server()).pop("transport")
+    transport = in_process_api_server().transport
+    del in_process_api_server().transport
     for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
         if (held := finalizer.peek()) and held[0] is transport:
             finalizer()
+    # Shutting down forgot that requests from this very process need no token.
+    in_process_api_server().app.services.register_value(JWTValidator, None)
     assert settings.Session and settings.engine
     settings.Session.remove()
     settings.engine.dispose()
@@ -140,7 +145,11 @@ def release() -> None:
 def install_home_database() -> None:
     """Give the course's home the database that Airflow's own commands need, unless it has one."""
     database = airflow_home() / "airflow.db"
-    if not database.exists() or not database.stat().st_size:
-        content = empty_database()
-        database.parent.mkdir(parents=True, exist_ok=True)
-        database.write_bytes(content)
+    content = empty_database()
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with contextlib.closing(sqlite3.connect(database)) as ours:
+        # Any `airflow` command leaves a file without tables behind.
+        if not ours.execute("SELECT 1 FROM sqlite_master").fetchone():
+            with contextlib.closing(sqlite3.connect(":memory:")) as migrated:
+                migrated.deserialize(content)
+                migrated.backup(ours)

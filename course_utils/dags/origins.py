@@ -79,13 +79,12 @@ def _watch_operators(module: ModuleType) -> None:
     new.__signature__ = inspect.signature(base.__init__)  # type: ignore[attr-defined]
     base.__new__ = staticmethod(new)
 
-    @functools.wraps(module.partial)
-    def partial(operator_class: type, **keywords: Any) -> Any:
+    def partial(operator_class: type[Any], **keywords: Any) -> Any:
         made = module.partial(operator_class, **keywords)
         _note(made, _written(keywords))
         return made
 
-    vars(base)["partial"].class_method = classmethod(partial)
+    vars(base)["partial"].class_method = classmethod(functools.update_wrapper(partial, module.partial))  # type: ignore[arg-type]
     expand = module.OperatorPartial._expand
 
     @functools.wraps(expand)

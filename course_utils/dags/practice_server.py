@@ -8,6 +8,8 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from course_utils.home import bypass_proxy_for_loopback
+
 MAX_BODY = 1_000_000
 _RUNS = re.compile(r"/api/v2/domains/(?P<domain>[^/]+)/sdk/spark/jobs/(?P<job>[^/]+)/runs(?:/(?P<run>[^/]+))?")
 _hosts: set[str] = set()
@@ -36,6 +38,7 @@ class PracticeServer:
         self._server.server_activate()
         self.host = f"http://127.0.0.1:{self._server.socket.getsockname()[1]}"
         _hosts.add(self.host)
+        bypass_proxy_for_loopback()
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def clear(self) -> None:

@@ -23,6 +23,7 @@ from course_utils.dags.values import to_plain
 from course_utils.errors import CourseError
 from course_utils.failures import failure_of, is_students
 from course_utils.forked import Send
+from course_utils.model.observed import Failure
 from course_utils.model.run import AssetEvent, Step, Try
 
 MAX_OUTPUT = 100_000
@@ -74,6 +75,10 @@ def _register(dag: DAG, request: Request) -> None:
     bag = DagBag(collect_dags=False)
     bag.bag_dag(dag)
     sync_bag_to_db(bag, engine.BUNDLE, None)
+    # Airflow looks in the environment first, and what was passed for this run should win.
+    for prefix, names in (("AIRFLOW_VAR_", request.variables), ("AIRFLOW_CONN_", request.connections)):
+        for name in names:
+            os.environ.pop(prefix + name.upper(), None)
     for key, value in request.variables.items():
         Variable.set(key, value, serialize_json=not isinstance(value, str))
     with create_session() as session:
@@ -175,9 +180,13 @@ class _Watcher:
         rendered = {name: redact(to_plain(value), name) for name, value in fields.items()}
         delay = self._skip_retry_delay(ti) if state == "up_for_retry" else None
         error = failure_of(result.error) if result and result.error else None
+        if error:
+            error = Failure(error.type, str(redact(error.message)), str(redact(error.traceback)))
+        elif not result:
+            error = Failure("AirflowException", "The task runner itself failed. Airflow's log may say why.")
         printed, log = str(redact(self.take_printed())), str(redact("\n".join(self.log)))[-MAX_OUTPUT:]
         attempt = Try(task_id, index, number, state, seconds, printed, log, to_plain(rendered), error, delay)
-        self.send(("try", attempt, self._xcoms(ti)))
+        self.send(("try", attempt, redact(self._xcoms(ti), max_depth=20)))
         self._step(task_id, index, state)
         return result
 
@@ -214,7 +223,7 @@ class _Watcher:
 
         with create_session() as session:
             rows = session.execute(select(XComModelV2.key, XComModelV2.value).filter_by(task_instance_id=ti.id))
-            return {key: to_plain(deserialize(value, full=False)) for key, value in rows}
+            return {key: to_plain(deserialize(value)) for key, value in rows}
 
     def take_printed(self) -> str:
         sys.stdout.flush()

@@ -131,6 +131,8 @@ class _Clock:
         self.plan = plan
         self.now = now
         self.zone = _zone(plan.timezone)
+        self.start: Any
+        self.end: Any
         self.start, self.end = (
             date and pendulum.instance(date if date.tzinfo else date.replace(tzinfo=self.zone)).in_timezone("UTC")
             for date in (plan.start_date, plan.end_date)
@@ -208,6 +210,6 @@ class _Clock:
         step = getattr(self.plan.schedule, "delta", self.plan.schedule)
         if isinstance(step, dt.timedelta):
             return f"Every {pendulum.duration(seconds=step.total_seconds()).in_words()}"
-        if self.plan.assets and not self.timetable.can_be_scheduled:
+        if self.plan.assets and not self.timetable.periodic:
             return f"Whenever {self.plan.assets} is updated"
         return str(self.timetable.description or self.timetable.summary)

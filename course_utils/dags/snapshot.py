@@ -83,11 +83,11 @@ def snapshot(dag: Any) -> Snapshot:
                 nesting[child.node_id] = (group_defaults(child), *nesting.get(parent.group_id, ()))
                 frontier.append(child)
     readers = [ArgumentReader(task, nesting) for task in dag.tasks]
-    tasks = Index("task", {reader.task.task_id: _task(reader, nesting) for reader in readers})
+    tasks = Index("task", {task.task_id: task for task in (_task(reader, nesting) for reader in readers)})
     condition = getattr(dag.timetable, "asset_condition", None)
     inner = [*(layers[0] for layers in nesting.values()), *(reader.own_defaults for reader in readers)]
     return Snapshot(
-        dag_id=dag.dag_id,
+        dag_id=to_plain(dag.dag_id),
         schedule=to_plain(dag.schedule),
         timetable=type(dag.timetable).__name__,
         start_date=to_plain(dag.start_date),
@@ -122,13 +122,13 @@ def _task(reader: ArgumentReader, nesting: dict[str, tuple[Defaults, ...]]) -> T
         mapped_over = {"**": mapped_over}
     given, fallbacks = reader.read(mapped_over)
     return Task(
-        task_id=task.task_id,
-        label=task.label,
+        task_id=to_plain(task.task_id),  # an id can be a member of a string enum
+        label=to_plain(task.label),
         operator=task.operator_name,
         lineage=tuple(cls.__name__ for cls in reader.operator_class.__mro__[:-1]),
         groups=tuple(block.name for block in nesting.get(task.task_group and task.task_group.group_id, ())),
-        upstream=frozenset(task.upstream_task_ids & task.dag.task_dict.keys()),
-        downstream=frozenset(task.downstream_task_ids & task.dag.task_dict.keys()),
+        upstream=frozenset(to_plain(other) for other in task.upstream_task_ids if other in task.dag.task_dict),
+        downstream=frozenset(to_plain(other) for other in task.downstream_task_ids if other in task.dag.task_dict),
         given=given,
         fallbacks=fallbacks,
         params=to_plain(task.params),

@@ -101,10 +101,10 @@ def _convert(value: Any, depth: int, budget: Iterator[int]) -> Any:
         case set() | frozenset():
             return {_hashable(inner(item)) for item in value}
         case PlainXComArg():
-            return Output(value.operator.task_id, value.key)
+            return Output(inner(value.operator.task_id), inner(value.key))
         case AbstractOperator():
             dag = value.get_dag()
-            return TaskHandle(value.task_id, value.task_type, dag.dag_id if dag else None)
+            return TaskHandle(inner(value.task_id), value.task_type, dag.dag_id if dag else None)
         case FunctionType():
             return _function(value)
         case DAG() | XComArg():

@@ -27,7 +27,8 @@ def _supplied(task: Task, function: Function) -> set[str] | None:
 
 def missing_argument(dag: Snapshot) -> Iterator[Finding]:
     for task, function in _with_functions(dag):
-        if (supplied := _supplied(task, function)) is None:
+        # An @asset function is given its asset and its inlets by name.
+        if task.is_a("_AssetMainOperator") or (supplied := _supplied(task, function)) is None:
             continue
         for name in function.parameters:
             if name in supplied or name in dag.template_names:

@@ -51,7 +51,7 @@ def _codes(dag: Snapshot) -> Iterator[_Code]:
 def _tasks_named(dag: Snapshot, code: _Code, node: ast.AST) -> list[str]:
     """The DAG's tasks that an expression may stand for. A file can build other DAGs too."""
     names = {first_name(node), code.task_ids.get(first_name(node))}
-    names |= {k.value.value for k in getattr(node, "keywords", ()) if isinstance(k.value, ast.Constant)}
+    names |= {str(k.value.value) for k in getattr(node, "keywords", ()) if isinstance(k.value, ast.Constant)}
     return [task_id for task_id in dag.tasks if task_id.rpartition(".")[2] in names]
 
 
@@ -92,7 +92,11 @@ def arrow_without_brackets(dag: Snapshot) -> Iterator[Finding]:
             match node:
                 case ast.Expr(value=ast.Tuple(elts=parts) | ast.BoolOp(values=parts)) if any(map(_is_arrow, parts)):
                     for loose in (part for part in parts if not _is_arrow(part)):
+                        sides = (side for part in filter(_is_arrow, parts) for side in ast.walk(part))
+                        wired = {task_id for side in sides for task_id in _tasks_named(dag, code, side)}
                         for task_id in _tasks_named(dag, code, loose):
+                            if wired & (dag.tasks[task_id].upstream | dag.tasks[task_id].downstream):
+                                continue  # another line has made up for it
                             problem = f"`{ast.unparse(node)[:80]}` does not connect {task_id}."
                             fix = "Put several tasks in square brackets, as in `a >> [b, c]`."
                             yield Finding("arrow_without_brackets", "warning", problem, fix, task_id)

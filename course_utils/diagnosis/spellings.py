@@ -15,14 +15,18 @@ def old_spellings(text: str) -> tuple[Finding, ...]:
     options = ("--preview", "--select", ",".join(_REMOVED + _MOVED), "--output-format", "json")
     found: dict[str, Finding] = {}
     for item in json.loads(ruff("check", *options, text=text) or "[]") if "airflow" in text else ():
-        if item["code"] in _REMOVED + _MOVED:
+        # Airflow itself keeps `from airflow import DAG`, without a warning.
+        if item["code"] in _REMOVED + _MOVED and not item["message"].startswith("`airflow.DAG`"):
+            problem = item["message"].rstrip(".")
+            if item["code"] in _MOVED:
+                problem = f"{problem.partition(' is ')[0]} is an Airflow 2 spelling that will stop working"
             advice = (item["fix"] or {}).get("message") or "See Airflow's guide to upgrading to version 3"
             found.setdefault(
                 item["message"],
                 Finding(
                     "old_spelling",
                     "error" if item["code"] in _REMOVED else "warning",
-                    f"Line {item['location']['row']}: {item['message'].rstrip('.')}.",
+                    f"Line {item['location']['row']}: {problem}.",
                     f"{advice.rstrip('.')}.",
                 ),
             )

@@ -55,7 +55,10 @@ def failure_is_hidden(dag: Snapshot) -> Iterator[Finding]:
     for task_id in list(reported):
         reported |= dag.ancestors(task_id)
     for leaf in forgiving:
-        if hidden := sorted(dag.ancestors(leaf.task_id) - reported):
+        ancestors = dag.ancestors(leaf.task_id)
+        # After a task that skips on purpose, all_done is Airflow's own idiom for running regardless.
+        joins_skips = leaf.get("trigger_rule") == "all_done" and any(_skips(dag.tasks[other]) for other in ancestors)
+        if not joins_skips and (hidden := sorted(ancestors - reported)):
             yield Finding(
                 "failure_is_hidden",
                 "warning",
@@ -66,9 +69,16 @@ def failure_is_hidden(dag: Snapshot) -> Iterator[Finding]:
             )
 
 
+def _code_of(task: Task) -> str:
+    return task.function.source if task.function else str(task.get("bash_command"))
+
+
+def _skips(task: Task) -> bool:
+    return task.is_a("BranchMixIn", "ShortCircuitOperator") or bool(re.search("AirflowSkip|exit 99", _code_of(task)))
+
+
 def _forgives(leaf: Task) -> bool:
-    code = leaf.function.source if leaf.function else str(leaf.get("bash_command"))
-    return leaf.get("trigger_rule") in _RUNS_AFTER_FAILURE and not re.search(r"\braise\b|\bexit [1-9]", code)
+    return leaf.get("trigger_rule") in _RUNS_AFTER_FAILURE and not re.search(r"\braise\b|\bexit [1-9]", _code_of(leaf))
 
 
 def join_after_branch(dag: Snapshot) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import jinja2
 from jinja2 import nodes
@@ -81,11 +82,12 @@ def unknown_param(dag: Snapshot) -> Iterator[Finding]:
         for field, tree in parsed_templates(task):
             if isinstance(tree, str) or "params" in task.mapped_over or tree.find(nodes.Test):
                 continue
+            node: Any
             for node in tree.find_all((nodes.Getattr, nodes.Getitem)):
                 key = node.attr if isinstance(node, nodes.Getattr) else getattr(node.arg, "value", None)
                 on_params = isinstance(node.node, nodes.Name) and node.node.name == "params"
                 known = not isinstance(key, str) or key in task.params or hasattr(dict, key)
-                if on_params and not known and id(node) not in _guarded(tree):
+                if on_params and not known and id(node) not in _guarded(tree) and not _read_by_functions(dag, key):
                     near = closest(key, task.params)
                     yield Finding(
                         "unknown_param",
@@ -95,6 +97,12 @@ def unknown_param(dag: Snapshot) -> Iterator[Finding]:
                         f"Did you mean params.{near}?" if near else f'Declare it: `params={{"{key}": ...}}`.',
                         task.task_id,
                     )
+
+
+def _read_by_functions(dag: Snapshot, key: object) -> bool:
+    """A name that the DAG's Python code asks for too is no slip: it is meant to come with the run."""
+    asked = re.compile(rf"""params\S*[\[(]['"]{re.escape(str(key))}['"]""")
+    return any(task.function and asked.search(task.function.source) for task in dag.tasks.values())
 
 
 def never_rendered(dag: Snapshot) -> Iterator[Finding]:
@@ -140,13 +148,15 @@ def lost_braces(dag: Snapshot) -> Iterator[Finding]:
                 )
 
 
+def gets_text_unawares(dag: Snapshot, task: Task) -> bool:
+    """True if the task's templates render to text, and its function converts nothing."""
+    native = dag.settings["render_template_as_native_obj"] or task.get("render_template_as_native_obj")
+    source = task.function.source if task.function else ""
+    return not native and not re.search(r"\b(int|float|loads|literal_eval|Decimal)\(", source)
+
+
 def param_becomes_text(dag: Snapshot) -> Iterator[Finding]:
-    if dag.settings["render_template_as_native_obj"]:
-        return
-    for task in dag.tasks.values():
-        converts = task.function and re.search(r"\b(int|float|loads|literal_eval|Decimal)\(", task.function.source)
-        if converts or task.get("render_template_as_native_obj"):
-            continue
+    for task in (task for task in dag.tasks.values() if task.params and gets_text_unawares(dag, task)):
         for field, text in task.templates():
             whole = _WHOLE_PARAM.fullmatch(text.strip())
             name = whole and (whole[1] or whole[2])

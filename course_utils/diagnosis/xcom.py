@@ -1,19 +1,21 @@
 """Mistakes in passing values between tasks."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from jinja2 import nodes
 
-from course_utils.code_reading import calls, parse, walk_own_scope
+from course_utils.code_reading import calls, last_name, parse, walk_own_scope
 from course_utils.diagnosis.structure import suggest_task
-from course_utils.diagnosis.templates import parsed_templates
+from course_utils.diagnosis.templates import gets_text_unawares, parsed_templates
 from course_utils.model.dag import Output, Snapshot, Task, leaves
 from course_utils.model.finding import Finding
 
 _UNKNOWN = object()
 _PULL_POSITIONS = ("task_ids", "dag_id", "key")
+_WHOLE_PULL = re.compile(r"""\{\{\s*\w+\.xcom_pull\((?:task_ids=)?['"]([\w.-]+)['"]\)\s*\}\}""")
 _PLAIN_FUNCTIONS = ("PythonOperator", "@task")
 
 
@@ -26,7 +28,7 @@ def _literal(node: ast.expr) -> Any:
 
 def _arguments(call: ast.Call, positions: tuple[str, ...]) -> dict[str | None, Any]:
     named = {keyword.arg: _literal(keyword.value) for keyword in call.keywords}
-    return dict(zip(positions, map(_literal, call.args), strict=False)) | named  # type: ignore[return-value]
+    return dict(zip(positions, map(_literal, call.args), strict=False)) | named
 
 
 def _pulls(task: Task) -> Iterator[dict[str | None, Any]]:
@@ -119,4 +121,30 @@ def output_never_pushed(dag: Snapshot) -> Iterator[Finding]:
                 yield from _check_key(task, dag.tasks[output.task_id], output.key, outcome)
 
 
-RULES = (pull_finds_nothing, output_never_pushed)
+def xcom_becomes_text(dag: Snapshot) -> Iterator[Finding]:
+    for task in (task for task in dag.tasks.values() if gets_text_unawares(dag, task)):
+        for field, text in task.templates():
+            pulled = _WHOLE_PULL.fullmatch(text.strip()) if field in ("op_args", "op_kwargs") else None
+            source = dag.tasks.get(pulled[1]) if pulled else None
+            returned = (
+                (node.value for node in ast.walk(parse(source.function.source)) if isinstance(node, ast.Return))
+                if source and source.function
+                else ()
+            )
+            if source and any(map(_is_not_text, returned)):
+                yield Finding(
+                    "xcom_becomes_text",
+                    "warning",
+                    f"{task.task_id} receives the result of {source.task_id} as text: a template always renders to text.",
+                    f"Pass `{source.task_id}.output` instead, or give the DAG `render_template_as_native_obj=True`.",
+                    task.task_id,
+                )
+
+
+def _is_not_text(node: ast.expr | None) -> bool:
+    number = isinstance(node, ast.Constant) and isinstance(node.value, int | float)
+    counted = isinstance(node, ast.Call) and last_name(node) in ("len", "sum", "int", "float", "list", "dict", "sorted")
+    return number or counted or isinstance(node, ast.List | ast.Dict | ast.Tuple | ast.ListComp | ast.DictComp)
+
+
+RULES = (pull_finds_nothing, output_never_pushed, xcom_becomes_text)

@@ -16,16 +16,13 @@ from nbgrader.utils import parse_utc
 from course_utils.errors import CourseError
 from course_utils.grading import intake, marking, registration
 from course_utils.grading.course import Course
+from course_utils.grading.intake import TIMESTAMP
 from course_utils.grading.kernels import KernelFactory
 from course_utils.grading.limits import Limits
-from course_utils.grading.master import Master, digest_of
-from course_utils.grading.records import Receipt, Records
+from course_utils.grading.master import Master
+from course_utils.grading.records import Receipt, Records, fingerprint_of
 from course_utils.grading.repair import notes_of
-from course_utils.notebook_file import Notebook, UnreadableError, dump_notebook
-
-TIMESTAMP = "timestamp.txt"
-LATE_MARK = "marked_late.txt"
-"""Left by `course import` where the LMS says "late" and gives no time."""
+from course_utils.notebook_file import Notebook, dump_notebook
 
 
 class Workers(Protocol):
@@ -111,25 +108,18 @@ def grade_assignment(
             assignment,
             student,
             student in ran,
-            _is_late(course, assignment, student, receipts[student]),
+            receipts[student].seconds_late > 0,
             receipts[student].notes,
         )
         for student in students
     ]
 
 
-def _is_late(course: Course, assignment: str, student: str, receipt: Receipt) -> bool:
-    return receipt.seconds_late > 0 or (course.folder("submitted", assignment, student) / LATE_MARK).exists()
-
-
 def _read(course: Course, master: Master, student: str) -> _Submission:
-    files, problem = {}, ""
-    try:
-        files = intake.read_folder(course.folder("submitted", master.assignment, student), course.directory.ignore)
-    except UnreadableError as error:
-        problem = str(error)
-    conditions = f"{master.digest} {course.limits} {problem}".encode()
-    return _Submission(student, files, digest_of(files | {"": conditions}), problem)
+    folder = course.folder("submitted", master.assignment, student)
+    files, problem = intake.read_submission(folder, course.directory.ignore)
+    conditions = f"{master.digest} {course.limits} {problem}"
+    return _Submission(student, files, fingerprint_of(files, conditions), problem)
 
 
 def _is_stored(course: Course, master: Master, submission: _Submission, receipt: Receipt | None) -> bool:

@@ -29,6 +29,20 @@ class CourseGrader(Configurable):
     processes = Integer(Limits.processes, help="Processes that a submission may have at once.").tag(config=True)
 
 
+def read_config(folder: Path) -> Config:
+    """The configuration that nbgrader would read in this folder."""
+    app = Application(raise_config_file_errors=True, log=logging.Logger("config", logging.CRITICAL))
+    try:
+        app.load_config_file("nbgrader_config", path=[str(folder), *jupyter_config_path()])
+    except Exception as error:
+        raise CourseError(f"nbgrader_config.py cannot be read: {type(error).__name__}: {error}") from None
+    return app.config
+
+
+def exchange_root(config: Config) -> Path:
+    return Path(config["Exchange"].get("root", "/usr/local/share/nbgrader/exchange"))
+
+
 class Course:
     def __init__(self, config: Config, directory: Any = None) -> None:
         self.config = config
@@ -38,14 +52,8 @@ class Course:
 
     @classmethod
     def at(cls, folder: Path) -> Course:
-        """Read the configuration that nbgrader would read in this folder."""
         with contextlib.chdir(folder):
-            app = Application(raise_config_file_errors=True, log=logging.Logger("config", logging.CRITICAL))
-            try:
-                app.load_config_file("nbgrader_config", path=[str(Path.cwd()), *jupyter_config_path()])
-            except Exception as error:
-                raise CourseError(f"nbgrader_config.py cannot be read: {type(error).__name__}: {error}") from None
-            course = cls(app.config)
+            course = cls(read_config(Path.cwd()))
         if not (course.root / course.directory.source_directory).is_dir():
             raise CourseError(
                 f"{course.root} is not a course folder: it has no source/. Run this in the course's folder."
@@ -66,9 +74,13 @@ class Course:
 
     @property
     def private_paths(self) -> list[Path]:
-        exchange = self.config["Exchange"].get("root", "/usr/local/share/nbgrader/exchange")
-        steps = (self.root / self.step(name) for name in ("source", "submitted", "autograded", "feedback"))
-        return [self.root, *steps, Path(exchange), Path(self.directory.db_url.removeprefix("sqlite:///"))]
+        """What a submission must not see."""
+        return [self.root, *self._secret_paths, exchange_root(self.config)]
+
+    @property
+    def _secret_paths(self) -> list[Path]:
+        steps = (self.step(name) for name in ("source", "submitted", "autograded", "feedback"))
+        return [self.root / name for name in (*steps, self.directory.db_url.removeprefix("sqlite:///"))]
 
     def step(self, name: str) -> str:
         return str(getattr(self.directory, f"{name}_directory"))
@@ -113,4 +125,16 @@ class Course:
                 raise CourseError(
                     "Another `course` command is writing to this course. Wait for it to finish."
                 ) from None
-            yield
+            try:
+                yield
+            finally:
+                self._close_to_students()
+
+    def _close_to_students(self) -> None:
+        """An exchange means that students have accounts here, and a usual umask lets them read everything."""
+        if not exchange_root(self.config).is_dir():
+            return
+        others = 0o007 if self.directory.groupshared else 0o077
+        for path in (*self._secret_paths, self.root / ".git", self.root / "tests" / "answers"):
+            with contextlib.suppress(OSError):  # not there yet, or a colleague's
+                path.chmod(path.stat().st_mode & ~others)

@@ -11,6 +11,9 @@ from course_utils.grading.master import Master, MasterNotebook, is_answer
 from course_utils.grading.repair import Repaired, notebook_of, repair
 from course_utils.notebook_file import Cell, Notebook, UnreadableError, parse_notebook
 
+TIMESTAMP = "timestamp.txt"
+LATE_MARK = "marked_late.txt"
+"""Left by `course import` where the LMS says "late" and gives no time."""
 _MAX_CANDIDATES = 20
 _RECOGNISED = 0.3
 """The share of the master's cells that makes a file one of its copies."""
@@ -41,6 +44,14 @@ def read_folder(folder: Path, ignore: Sequence[str]) -> dict[str, bytes]:
             except OSError as error:
                 raise UnreadableError(f"{path.name} cannot be read: {error.strerror}.") from None
     return files
+
+
+def read_submission(folder: Path, ignore: Sequence[str]) -> tuple[dict[str, bytes], str]:
+    """The files, or else why they cannot be read."""
+    try:
+        return read_folder(folder, ignore), ""
+    except UnreadableError as error:
+        return {}, str(error)
 
 
 def working_files(master: Master, submitted: dict[str, bytes]) -> dict[str, bytes]:
@@ -91,6 +102,8 @@ def take_in(master: Master, wanted: MasterNotebook, submitted: dict[str, bytes])
     if rivals := [name for name, (_, other) in candidates.items() if not set(other) <= set(work)]:
         repaired.notes.append(("doubt", f"{', '.join(rivals)} holds other answers, which were not graded."))
     repaired.notes += [("doubt", cause) for cause in causes]
+    if LATE_MARK in submitted:
+        repaired.notes.append(("late", "The LMS marked this submission as late."))
     if chosen in unfamiliar:
         repaired.notes.append(("doubt", f"{chosen} has few of this assignment's cells. It may be another notebook."))
     return notebook_of(wanted, repaired)

@@ -77,7 +77,7 @@ class StudentKernel:
         self._busy = False
 
         class Recording(Session):
-            def send(self, stream: Any, msg_or_type: Any, content: Any = None, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+            def send(self, stream: Any, msg_or_type: Any, content: Any = None, *_: Any, **__: Any) -> Any:
                 whole = isinstance(msg_or_type, dict)
                 owner.outputs.add(
                     *((msg_or_type["msg_type"], msg_or_type["content"]) if whole else (msg_or_type, content))
@@ -88,9 +88,10 @@ class StudentKernel:
             __import__("ipykernel.debugger")
             debugger = sys.modules["ipykernel.debugger"]
         sys.modules["ipykernel.debugger"] = debugger
-        self.kernel: Any = IPythonKernel.instance(session=Recording(), config=config, log=logging.Logger("kernel", 100))
+        kernel_class: Any = IPythonKernel
+        self.kernel = kernel_class.instance(session=Recording(), config=config, log=logging.Logger("kernel", 100))
         self.kernel.shell_channel_thread = SimpleNamespace(parent_thread=None)
-        self.shell = self.kernel.shell
+        self.shell: Any = self.kernel.shell
         self.shell.ask_exit = _refuse_to_exit
         self._own_transformers = list(self.shell.input_transformers_cleanup), list(self.shell.input_transformers_post)
         sys.stdout, sys.stderr = _Stream(self, "stdout"), _Stream(self, "stderr")

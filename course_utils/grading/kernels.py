@@ -27,7 +27,16 @@ _WATCH_EVERY = 0.25
 
 
 class CannotConfineError(CourseError):
-    pass
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return (
+            f"This system cannot confine students' code ({self.cause}). That needs Linux 5.13 or later with Landlock "
+            "and unprivileged user namespaces; `course doctor` says more. To grade all the same, with each submission "
+            "free to do whatever you can, pass --unconfined (to nbgrader: --CourseGrader.unconfined=True)."
+        )
 
 
 class KernelLostError(Exception):
@@ -89,12 +98,7 @@ class KernelFactory:
             except EOFError, ConnectionError:
                 raise self._broken() from None
             if status != "ready":
-                raise CannotConfineError(
-                    f"This system cannot confine students' code ({reason}). That needs Linux 5.13 or later with "
-                    "Landlock and unprivileged user namespaces; `course doctor` says more. To grade all the same, with "
-                    "each submission free to do whatever you can, pass --unconfined (to nbgrader: "
-                    "--CourseGrader.unconfined=True)."
-                )
+                raise CannotConfineError(reason)
             self._prepared.add(order)
 
     def start(self, files: dict[str, bytes], limits: Limits) -> Kernel:

@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from rapidfuzz import fuzz
@@ -34,12 +34,18 @@ def match(master: MasterNotebook, cells: list[Cell]) -> Matches:
     def cell_id(cell: Cell) -> object:
         return cell.get("id") if isinstance(cell.get("id"), str) else None
 
+    texts = Counter(squeezed(cell["source"]) for cell in master.cells)
+
+    def distinctive_text(cell: Cell) -> object:
+        """Blank answer cells all look alike, and so prove nothing."""
+        return text if texts[text := squeezed(cell["source"])] == 1 else None
+
     # A pasted copy keeps its grade id and gets a new cell id, so the original is the one with both.
     keys: tuple[Callable[[Cell], object], ...] = (
         lambda cell: grade_id_of(cell) and cell_id(cell) and (grade_id_of(cell), cell_id(cell)),
         grade_id_of,
         cell_id,
-        lambda cell: squeezed(cell["source"]),
+        distinctive_text,
     )
     for key in keys:
         free: dict[object, list[int]] = defaultdict(list)
@@ -47,9 +53,7 @@ def match(master: MasterNotebook, cells: list[Cell]) -> Matches:
             free[key(cells[place])].append(place)
         for index, wanted in enumerate(master.cells):
             if index not in matches and (value := key(wanted)) and (places := free.get(value)):
-                # Equal text proves little: blank answer cells all look alike.
-                if key is not keys[-1] or sum(key(other) == value for other in master.cells) == 1:
-                    matches[index] = places.pop(0)
+                matches[index] = places.pop(0)
     _match_by_position(master, cells, matches)
     return matches
 
@@ -76,11 +80,13 @@ def _match_by_position(master: MasterNotebook, cells: list[Cell], matches: Match
         for index in (index for index in missing if not is_answer(master.cells[index])):
             wanted = master.cells[index]["source"]
             for place in free:
-                if is_locked(master.cells[index]) or cells[place]["cell_type"] == master.cells[index]["cell_type"]:
-                    if fuzz.ratio(wanted, cells[place]["source"][: 2 * len(wanted)], score_cutoff=90):
-                        matches[index] = place
-                        free.remove(place)
-                        break
+                comparable = (
+                    is_locked(master.cells[index]) or cells[place]["cell_type"] == master.cells[index]["cell_type"]
+                )
+                if comparable and fuzz.ratio(wanted, cells[place]["source"][: 2 * len(wanted)], score_cutoff=90):
+                    matches[index] = place
+                    free.remove(place)
+                    break
         answers = [index for index in missing if is_answer(master.cells[index])]
         for index in answers:
             wanted_cell = master.cells[index]

@@ -20,8 +20,7 @@ from course_utils.grading.course import Course
 from course_utils.grading.execution import execute
 from course_utils.grading.kernels import KernelFactory
 from course_utils.grading.master import Master, MasterNotebook
-from course_utils.grading.records import Records
-from course_utils.notebook_file import UnreadableError
+from course_utils.grading.records import Records, fingerprint_of
 
 
 @functools.cache
@@ -48,7 +47,7 @@ class _Job:
         self.folder = self.course.folder("submitted", self.assignment, self.student)
 
     def files(self) -> dict[str, bytes]:
-        return intake.read_folder(self.folder, self.course.directory.ignore)
+        return intake.read_submission(self.folder, self.course.directory.ignore)[0]
 
 
 class RepairingExporter(NotebookExporter):
@@ -58,11 +57,9 @@ class RepairingExporter(NotebookExporter):
         job = _Job(self.parent, resources)
         if Path(filename).absolute().parent != job.folder:
             return super().from_filename(filename, resources, **options)
-        try:
-            notebook = intake.take_in(job.master, job.wanted, job.files())
-        except UnreadableError as error:
-            notebook = intake.unreadable(job.wanted, str(error))
-        return self.from_notebook_node(nbformat.from_dict(notebook), resources, **options)
+        files, problem = intake.read_submission(job.folder, job.course.directory.ignore)
+        notebook = intake.unreadable(job.wanted, problem) if problem else intake.take_in(job.master, job.wanted, files)
+        return self.from_notebook_node(nbformat.from_dict(notebook), resources, **options)  # type: ignore[no-untyped-call]
 
 
 class ConfinedExecute(NbGraderPreprocessor):  # type: ignore[misc]
@@ -76,10 +73,7 @@ class ConfinedExecute(NbGraderPreprocessor):  # type: ignore[misc]
         except CourseError as error:
             _factory.cache_clear()
             raise NbGraderException(str(error)) from None
-        files: dict[str, bytes] = {}
-        with contextlib.suppress(UnreadableError):
-            files = job.files()
-        execute(nb, job.wanted, intake.working_files(job.master, files), factory, job.course.limits)
+        execute(nb, job.wanted, intake.working_files(job.master, job.files()), factory, job.course.limits)
         return nbformat.from_dict(nb), resources
 
 
@@ -89,7 +83,7 @@ class SaveMarks(NbGraderPreprocessor):  # type: ignore[misc]
         marks = marking.conclude(nb)
         timestamp = job.course.directory.get_existing_timestamp(str(job.folder))
         with contextlib.closing(Records(job.course, job.assignment)) as records:
-            records.store(job.student, timestamp, "nbgrader", {job.wanted.name: marks})
+            records.store(job.student, timestamp, fingerprint_of(job.files()), {job.wanted.name: marks})
         for _, note in marks.notes:
             self.log.warning("%s: %s", job.student, note)
         return nbformat.from_dict(nb), resources

@@ -28,6 +28,7 @@ from sqlalchemy import (
 
 from course_utils.grading.course import Course
 from course_utils.grading.marking import Marks
+from course_utils.grading.master import digest_of
 
 assignments, notebooks, cells, students, submissions, submitted_notebooks, grades, comments, grade_cells, task_cells = (
     model.__table__
@@ -54,6 +55,11 @@ class Receipt:
     fingerprints: set[str]
     notes: list[list[str]]
     seconds_late: float
+
+
+def fingerprint_of(files: dict[str, bytes], conditions: str = "") -> str:
+    """A digest of the submitted files, followed by one of the tests and limits that they were graded under."""
+    return digest_of(files)[:32] + (digest_of({"": conditions.encode()})[:32] if conditions else "")
 
 
 class Records:
@@ -98,7 +104,7 @@ class Records:
             db.execute(update(submissions).filter_by(id=submission_id), {"timestamp": timestamp})
             for name, notebook_marks in marks.items():
                 self._store_notebook(db, submission_id, self.notebook_ids[name], fingerprint, notebook_marks)
-            if timestamp and self.assignment.duedate:
+            if self.assignment.duedate or any(kind == "late" for each in marks.values() for kind, _ in each.notes):
                 self._apply_late_policy(db, submissions.c.id == submission_id)
 
     def _store_notebook(
@@ -107,7 +113,8 @@ class Records:
         own_id, is_new = _find_or_add(db, submitted_notebooks, assignment_id=submission_id, notebook_id=notebook_id)
         graded = [cell for cell in self.cells[notebook_id] if cell.type in ("GradeCell", "TaskCell")]
         commented = [cell for cell in self.cells[notebook_id] if cell.type in ("SolutionCell", "TaskCell")]
-        before, bases = {}, {}
+        before: dict[str, Any] = {}
+        bases: dict[str, str] = {}
         if not is_new:
             mine = grades.c.cell_id.in_([cell.id for cell in graded])
             before = {row.cell_id: row for row in db.execute(select(grades).filter_by(notebook_id=own_id).where(mine))}
@@ -129,7 +136,7 @@ class Records:
             if rows:
                 keys = {"notebook_id": own_id, "cell_id": bindparam("cell")}
                 db.execute(insert(table).values(keys) if is_new else update(table).filter_by(**keys), rows)
-        if any(kind != "repaired" for kind, _ in notes):
+        if any(kind not in ("repaired", "late") for kind, _ in notes):
             db.execute(update(submitted_notebooks).filter_by(id=own_id), {"flagged": True})
         db.execute(delete(receipts).filter_by(submitted_notebook_id=own_id))
         db.execute(
@@ -146,6 +153,8 @@ class Records:
         query = (
             select(submissions, submitted_notebooks.c.id.label("own_id"), submitted_notebooks.c.late_submission_penalty)
             .join(submitted_notebooks, submitted_notebooks.c.assignment_id == submissions.c.id)
+            .outerjoin(receipts, receipts.c.submitted_notebook_id == submitted_notebooks.c.id)
+            .add_columns(receipts.c.notes)
             .where(which)
         )
         rows = db.execute(query).all()
@@ -170,7 +179,8 @@ class Records:
 
     def _seconds_late(self, submission: Any) -> float:
         if not submission.timestamp or not self.assignment.duedate:
-            return 0
+            # The LMS tells only that it was late. Any extension excuses that.
+            return float(not submission.extension and any(kind == "late" for kind, _ in submission.notes or ()))
         due = self.assignment.duedate + (submission.extension or dt.timedelta())
         return max(float((submission.timestamp - due).total_seconds()), 0)
 

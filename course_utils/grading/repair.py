@@ -11,7 +11,7 @@ from course_utils.grading.matching import is_untouched, squeezed
 from course_utils.grading.sanitising import clean_prose
 from course_utils.notebook_file import Cell, Notebook, grade_id_of, nbgrader_of
 
-type NoteKind = Literal["repaired", "look", "doubt", "unreadable"]
+type NoteKind = Literal["repaired", "look", "doubt", "late", "unreadable"]
 """A doubt needs a look only if marks were lost."""
 
 
@@ -126,6 +126,7 @@ class _Repair:
         if not tests:
             return
         names = self.master.solution_names.get(grade_id, frozenset())
+        others = frozenset().union(*self.master.solution_names.values())
         code = {
             place: anchor
             for anchor, places in self.added.items()
@@ -137,7 +138,7 @@ class _Repair:
             for place, anchor in sorted(code.items())
             if grade_id_of(self.cells[place]) == grade_id
             or names & own_names(self.cells[place]["source"])
-            or (not names and index <= anchor < next_answer)
+            or (not names and index <= anchor < next_answer and not others & own_names(self.cells[place]["source"]))
         ]
         strays = [place for place in fitting if not index <= code[place] < tests[0]]
         worked = index in self.matches and not is_untouched(self.cells[self.matches[index]], starter)

@@ -141,5 +141,5 @@ def loads(text: bytes | str) -> Any:
     """Read what `dumps` wrote. Anything else raises ValueError."""
     try:
         return decode(json.loads(text))
-    except (LookupError, TypeError, ArithmeticError, OSError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, ArithmeticError, OSError, RecursionError) as error:
         raise ValueError(f"not plain data: {type(error).__name__}") from error

@@ -90,7 +90,7 @@ def surprises(
     failed = [task_id for task_id, task in tasks.items() if task.state == "failed"]
     if failed and state == "success":
         notes.append(
-            f"The run counts as a success although {', '.join(failed[:5])} failed: Airflow looks only at the last tasks."
+            f"The run counts as a success although {', '.join(failed[:5])} failed: only the last tasks decide."
         )
     used = " ".join(_dated_code(task) for task in dag.tasks.values())
     if names := sorted(set(re.findall(_NEEDS_LOGICAL_DATE, used))):

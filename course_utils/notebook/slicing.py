@@ -18,7 +18,7 @@ _CHANGING = {"update", "append", "extend", "setdefault", "pop", "add", "insert",
 class _Statement:
     text: str
     binds: set[str]
-    reads: set[str]
+    needs: set[str]
     changes: set[str]
     builds: set[int]
     """The identities of the DAGs that it created or added to."""
@@ -30,9 +30,7 @@ def source_of(dag: Any, journal: Journal) -> str:
     statements = [statement for entry in journal.entries if not entry.checked for statement in _statements(entry)]
     needed = {index for index, statement in enumerate(statements) if id(dag) in statement.builds}
     if not needed:
-        raise CourseError(
-            f"No cell that ran without an error built {dag.dag_id}. Import course_utils first, then run its cells again."
-        )
+        raise CourseError(f"No cell that ran without an error built {dag.dag_id}. Run its cells again.")
     binders: dict[str, list[int]] = {}
     for index, statement in enumerate(statements):
         for name in statement.binds:
@@ -49,7 +47,7 @@ def source_of(dag: Any, journal: Journal) -> str:
     while True:
         more = set()
         for index in needed:
-            for name in statements[index].reads - statements[index].binds:
+            for name in statements[index].needs:
                 if (place := origin(name, index)) is not None:
                     more.add(place)
                 elif name in journal.shell.user_ns and not hasattr(builtins, name):
@@ -82,7 +80,16 @@ def _statements(entry: Entry) -> list[_Statement]:
         text = "\n".join(line for line in lines[start - 1 : end] if not line.lstrip().startswith("### "))
         is_import, is_definition = isinstance(node, ast.Import | ast.ImportFrom), hasattr(node, "decorator_list")
         changes = set() if is_definition else _changed_names(node)
-        found.append(_Statement(text, *global_names(text), changes, builds, is_import, is_definition))
+        binds, reads = global_names(text)
+        # `x = x()` and `n += 1` build on the earlier value, while a `with` block uses what it binds itself.
+        needs = (
+            reads
+            if isinstance(node, ast.Assign)
+            else binds | reads
+            if isinstance(node, ast.AugAssign)
+            else reads - binds
+        )
+        found.append(_Statement(text, binds, needs, changes, builds, is_import, is_definition))
     return found
 
 

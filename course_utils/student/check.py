@@ -50,7 +50,7 @@ def check_notebook(path: Path, seconds: int) -> list[Checked]:
     results = {}
     for cell in checks_in(ran.cells):
         verdict = next(iter(verdicts_in(cell)), {"status": "not_yet", "messages": [stopped]})
-        results[_exercise(cell)] = Checked(_exercise(cell), verdict["status"], " ".join(verdict["messages"]))
+        results[_exercise(cell)] = Checked(_exercise(cell), str(verdict["status"]), " ".join(verdict["messages"]))
     gone = "Its check cell is missing. `course lab NEW_FOLDER` gives you a fresh copy to take it from."
     return [*results.values(), *(Checked(name, "not_yet", gone) for name in _expected(checks) if name not in results)]
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from course_utils.errors import CourseError
 from course_utils.home import START_PAGE
-from course_utils.notebook_file import Notebook, UnreadableError, dump_notebook, read_notebook
+from course_utils.notebook_file import KERNEL, Notebook, UnreadableError, dump_notebook, read_notebook
 from course_utils.student.progress import progress_table, released_lessons
 
 _HERE = Path(__file__).parent
@@ -61,7 +61,7 @@ def _new_start_page() -> Notebook:
     return {
         "nbformat": 4,
         "nbformat_minor": 5,
-        "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}},
+        "metadata": {"kernelspec": KERNEL},
         "cells": [welcome | {"metadata": {}}, table | {"metadata": {}, "execution_count": None}],
     }
 

@@ -1,8 +1,10 @@
 """Where each task's arguments come from, and what would follow from changing a default."""
 
 import ast
+import contextlib
 import datetime as dt
 import functools
+import re
 from collections import Counter
 from typing import Any
 
@@ -90,15 +92,15 @@ class DefaultsView(View):
 
 def read_value(text: str) -> Any:
     """What was typed into the what-if box: a literal, a datetime or timedelta, or else the text itself."""
+    if re.match(r"\d{4}-\d\d-\d\d", text.strip()):
+        with contextlib.suppress(ValueError):
+            return dt.datetime.fromisoformat(text.strip())
     try:
         node = ast.parse(text.strip(), mode="eval").body
         if not isinstance(node, ast.Call):
             return ast.literal_eval(node)
     except SyntaxError, ValueError, TypeError:
-        try:
-            return dt.datetime.fromisoformat(text.strip())
-        except ValueError:
-            return text.strip()
+        return text.strip()
     try:
         build: Any = {"datetime": dt.datetime, "timedelta": dt.timedelta}[last_name(node)]
         return build(

@@ -1,12 +1,12 @@
 """Draws DAGs as one SVG, which serves the live widget and the static page alike."""
 
 import unicodedata
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from markupsafe import Markup, escape
 
 from course_utils.model.dag import Snapshot, Task
+from course_utils.model.run import Run
 from course_utils.widgets.layout import BOX_HEIGHT, Arrow, Box, Frame, Layout
 
 MAX_TASKS = 2_000
@@ -74,10 +74,10 @@ def _width(text: str, size: int) -> float:
 
 
 class Drawing:
-    def __init__(self, dags: list[Snapshot], states: Mapping[str, str | None] | None = None) -> None:
+    def __init__(self, dags: list[Snapshot], run: Run | None = None) -> None:
         self.nodes: list[Node] = []
         self._layout = Layout()
-        self._states = states
+        self._run = run
         self._frame_labels: list[str] = []
         self._arrow_looks: list[tuple[str, str]] = []
         self._assets: dict[str, int] = {}
@@ -91,7 +91,7 @@ class Drawing:
         return len(self._frame_labels) - 1
 
     def _add_node(self, node: Node, frame: int | None) -> int:
-        subtitle = node.subtitle if self._states is None else "⊘ upstream_failed"
+        subtitle = node.subtitle if self._run is None else "⊘ upstream_failed"
         self.nodes.append(node)
         self._layout.boxes.append(Box(max(_width(node.title, 13), _width(subtitle, 11)) + 26, frame))
         return len(self.nodes) - 1
@@ -117,14 +117,16 @@ class Drawing:
             rule = task.get("trigger_rule") if "trigger_rule" in task.given and not task.role else ""
             subtitle = " · ".join(filter(None, [*marks, str(rule)]))
             colour = RED if task_id in cycle_of else "#3b82f6"
-            if self._states is not None:
-                subtitle, colour = state_look(self._states[task_id])
-            node = Node(f"{dag.dag_id}/{task_id}" if framed else task_id, task.label, subtitle, colour, dag, task)
+            title = task.label
+            if self._run:
+                subtitle, colour = state_look((ran := self._run.tasks[task_id]).state)
+                title += f" ×{len(ran.instances)}" if ran.instances.keys() - {-1} else ""
+            node = Node(f"{dag.dag_id}/{task_id}" if framed else task_id, title, subtitle, colour, dag, task)
             boxes[task_id] = self._add_node(node, frames[task.groups[0] if task.groups else None])
         for edge in dag.edges:
             in_cycle = edge.downstream in cycle_of.get(edge.upstream, ())
             self._add_arrow(boxes[edge.upstream], boxes[edge.downstream], edge.label, "cycle" * in_cycle)
-        for task_id, task in dag.tasks.items() if self._states is None else ():
+        for task_id, task in dag.tasks.items() if self._run is None else ():
             for name in task.outlets:
                 self._add_arrow(boxes[task_id], self._asset(name), kind="asset")
             for name in () if task.upstream else dag.triggering_assets:
@@ -154,7 +156,8 @@ class Drawing:
         return (
             f'<g class="cu-group"><rect x="{x:.0f}" y="{y:.0f}" width="{width:.0f}" height="{height:.0f}" rx="8" '
             'fill="#8b949e" fill-opacity=".09" stroke="#8b949e"/>'
-            f'<text x="{x + 9:.0f}" y="{y + 17:.0f}" font-size="12" text-anchor="start">{escape(_short(label))}</text></g>'
+            f'<text x="{x + 9:.0f}" y="{y + 17:.0f}" font-size="12" text-anchor="start">'
+            f"{escape(_short(label))}</text></g>"
         )
 
     def _arrow(self, arrow: Arrow, label: str, kind: str) -> str:
@@ -180,7 +183,8 @@ class Drawing:
         behind = rectangle(4, 'fill="none" stroke-opacity=".5"') if node.task and node.task.mapped else ""
         front = rectangle(0, f'class="cu-box" fill="{node.colour}" fill-opacity=".14" stroke-width="1.5"')
         return (
-            f'<g class="cu-node" data-key="{escape(node.key)}" transform="translate({box.centre[0]:.0f} {box.centre[1]:.0f})">'
+            f'<g class="cu-node" data-key="{escape(node.key)}" '
+            f'transform="translate({box.centre[0]:.0f} {box.centre[1]:.0f})">'
             f'{behind}{front}<text y="-3" font-size="13" font-weight="bold">{escape(_short(node.title))}</text>'
             f'<text class="cu-subtitle" y="14" font-size="11">{escape(_short(node.subtitle))}</text></g>'
         )

@@ -25,7 +25,7 @@ class RunView(View):
 
     @functools.cached_property
     def drawing(self) -> Drawing | None:
-        return Drawing([self.run.dag], self.run.states) if self.run.dag.tasks and not self.too_big else None
+        return Drawing([self.run.dag], self.run) if self.run.dag.tasks and not self.too_big else None
 
     @functools.cached_property
     def svg(self) -> Markup:

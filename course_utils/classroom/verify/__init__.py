@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
+from traitlets.config import Config
+
 from course_utils.classroom.release import secrets_of
 from course_utils.classroom.verify import form, real_tools, trials
 from course_utils.classroom.verify.lesson import Lesson
@@ -57,8 +59,8 @@ def _kernels() -> Iterator[KernelFactory]:
 
 
 def _copy(course: Course, name: str, root: Path) -> Lesson:
-    config = course.config.copy()
-    config["CourseDirectory"] = type(config)(ignore=course.directory.ignore, root=str(root))
+    config = Config(course.config.copy())
+    config["CourseDirectory"] = Config(ignore=course.directory.ignore, root=str(root))
     copy = Course(config)
     shutil.copytree(
         course.folder("source", name),

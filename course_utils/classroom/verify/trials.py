@@ -22,15 +22,16 @@ _questions = []
 _quiz.QuizView.show = lambda view: _questions.extend(view.questions)
 """
 _PROVE = """
+from sys import stderr as _stderr
 for _question in _questions:
     _code = [code for words, code in {proofs!r} if words in _question.prompt]
     if len(_code) != 1:
-        print(f"tests/answers/ needs exactly one proof for the question: {{_question.prompt}}", file=__import__("sys").stderr)
+        print(f"tests/answers/ needs exactly one proof for the question: {{_question.prompt}}", file=_stderr)
         continue
     exec(_code[0], _scope := dict(globals(), question=_question))
-    for _option in _question.options:
+    for _number, _option in enumerate(_question.options, 1):
         if bool(_scope["holds"](_option)) != _option.right:
-            print(f"The proof disagrees with the key on {{_option.text!r}} in: {{_question.prompt}}", file=__import__("sys").stderr)
+            print(f"The proof disagrees with the key on option {{_number}} of: {{_question.prompt}}", file=_stderr)
 """
 
 
@@ -75,7 +76,7 @@ class _Trial:
     def blank(self) -> Iterator[str]:
         for cell in self._run(self._notebook({})):
             for verdict in (verdict for verdict in verdicts_in(cell) if verdict["status"] != "not_attempted"):
-                yield f"In the blank notebook, {grade_id_of(cell)} should say 'Not attempted', not: {verdict['messages']}"
+                yield f"Left blank, {grade_id_of(cell)} should say 'Not attempted', not: {verdict['messages']}"
 
     def twice(self) -> Iterator[str]:
         notebook = self._notebook(self.lesson.solutions)
