@@ -83,6 +83,7 @@ def _be_the_child(work: Callable[[Send], None], send: Send, output: Path | None,
     try:
         os.setpgid(0, 0)
         gc.freeze()  # a collection would copy every page of the parent
+        gc.set_threshold(50_000)
         asyncio._set_running_loop(None)  # the kernel's loop did not come along
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGINT, signal.SIG_DFL)

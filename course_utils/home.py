@@ -29,6 +29,8 @@ def use_course_home() -> None:
     os.environ["AIRFLOW_HOME"] = str(airflow_home())
     os.environ["AIRFLOW__CORE__DAGS_FOLDER"] = str(dags_folder())
     os.environ.setdefault("AIRFLOW__CORE__LOAD_EXAMPLES", "False")
+    # The IOMETE plugin's own old import would otherwise open the output of every `airflow` command.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:::iomete_airflow_plugin.hook")
     # Each would lead Airflow's commands back to the database of another installation.
     for name in ("AIRFLOW_CONFIG", "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN_ASYNC"):
         os.environ.pop(name, None)
@@ -43,4 +45,4 @@ def bypass_proxy_for_loopback() -> None:
     import urllib.request
 
     direct = urllib.request.getproxies_environment().get("no", "").split(",")
-    os.environ["no_proxy"] = ",".join(dict.fromkeys(filter(None, [*direct, "127.0.0.1"])))  # noqa: SIM112
+    os.environ["no_proxy"] = ",".join(dict.fromkeys(filter(None, [*direct, "127.0.0.1"])))

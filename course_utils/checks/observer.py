@@ -8,10 +8,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from course_utils import forked
-from course_utils.dags.snapshot import is_dag, is_uncalled_dag_function, snapshot
+from course_utils.dags.snapshot import is_dag, is_uncalled_dag_function, renamed, snapshot
 from course_utils.dags.values import moment_of, to_plain
 from course_utils.diagnosis import examine
 from course_utils.errors import CourseError
@@ -71,15 +70,9 @@ class Observer:
         return Answer("\n".join(cell.source for cell in cells), printed, errors[0] if errors else None)
 
     def _printed_with_dag_id(self, old: str, new: str) -> str:
-        from airflow.sdk import DAG
-
-        renamed = property(
-            lambda dag: new if vars(dag)["dag_id"] == old else vars(dag)["dag_id"],
-            lambda dag, dag_id: vars(dag).update(dag_id=dag_id),
-        )
         namespace = dict(self.namespace)
         with (
-            mock.patch.object(DAG, "dag_id", renamed, create=True),
+            renamed(old, new),
             _captured() as printed,
             self.journal.undone_afterwards(),
         ):

@@ -184,7 +184,7 @@ def feedback(assignment: str | None = None, /, *, student: str | None = None, re
     written = 0
     for name in course.assignments(assignment):
         if graded := course.students(name, "autograded"):
-            with progress_bar(name, len(graded)) as advance:
+            with course.sole_writer(), progress_bar(name, len(graded)) as advance:
                 written += len(write_feedback(course, name, student, advance))
             if release:
                 sent = send_through_exchange(course, name, student)

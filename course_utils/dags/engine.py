@@ -117,12 +117,19 @@ def _connect_to_current_file(_dialect: Any, _record: Any, arguments: list[Any], 
     arguments[0] = _database
 
 
+@functools.cache
 def cache_route_analysis() -> None:
-    """With dependency overrides in place, FastAPI reads each dependency's signature again on every request."""
+    """With dependency overrides in place, FastAPI analyses each dependency again on every request."""
     from fastapi.dependencies import utils
 
-    if not hasattr(utils.get_typed_signature, "cache_info"):
-        utils.get_typed_signature = functools.lru_cache(maxsize=256)(utils.get_typed_signature)
+    analyse = utils.get_dependant
+    known: dict[object, Any] = {}
+
+    def remembered(**options: Any) -> Any:
+        key = tuple((name, tuple(value) if isinstance(value, list) else value) for name, value in options.items())
+        return known.get(key) or known.setdefault(key, analyse(**options))
+
+    utils.get_dependant = remembered
 
 
 def release() -> None:

@@ -111,6 +111,7 @@ def forecast(plan: Plan, now: dt.datetime | None = None) -> Schedule:
         tuple(due[:MAX_DUE]),
         len(due) > MAX_DUE,
         tuple(coming),
+        len(coming) == MAX_COMING,
         changes,
     )
 

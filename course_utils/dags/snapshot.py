@@ -2,8 +2,10 @@
 
 import linecache
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import airflow
 from airflow.sdk import DAG, XComArg
@@ -46,6 +48,15 @@ def is_dag(value: object) -> bool:
 def is_uncalled_dag_function(value: object) -> bool:
     code = getattr(value, "__code__", None)
     return code is not None and code.co_qualname.startswith("dag.<locals>.")
+
+
+def renamed(old: str, new: str) -> AbstractContextManager[object]:
+    """For the length of a `with` block, every DAG called `old` gives `new` as its id."""
+    dag_id = property(
+        lambda dag: new if vars(dag)["dag_id"] == old else vars(dag)["dag_id"],
+        lambda dag, value: vars(dag).update(dag_id=value),
+    )
+    return mock.patch.object(DAG, "dag_id", dag_id, create=True)
 
 
 def require_dag(value: Any) -> DAG:

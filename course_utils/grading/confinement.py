@@ -16,7 +16,6 @@ import struct
 import sys
 from pathlib import Path
 
-import course_utils
 from course_utils import forked
 from course_utils.grading.limits import MB, Limits
 
@@ -68,7 +67,7 @@ def _python_paths() -> list[Path]:
     parts = ("bin", "lib", "lib64", "share", "ssl", "pyvenv.cfg")
     found = [Path(prefix, part) for prefix in (sys.prefix, sys.base_prefix) for part in parts]
     found += [
-        Path(course_utils.__file__).parent,
+        Path(__file__).parents[1],
         *([Path(site.getusersitepackages())] if site.ENABLE_USER_SITE else []),
     ]
     return [path for path in found if path.exists()]

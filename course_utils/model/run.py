@@ -100,7 +100,9 @@ class Run:
         for task in self.tasks.values():
             if task.state == "failed" and task.error and not self.problem:
                 return f"Task {task.task_id} failed with {task.error}. {task.error.advice}".strip()
-        return self.problem
+        if self.problem or self.state == "success":
+            return self.problem
+        return f"The run failed, with the tasks ending as {self.states}."
 
     def __repr__(self) -> str:
         return f"<Run of {self.dag.dag_id}: {self.state} {self.states}{f' {self.problem}' if self.problem else ''}>"

@@ -36,4 +36,6 @@ class Schedule:
     more_on_unpause: bool
     """True if there are more of those than are listed."""
     coming: tuple[PlannedRun, ...]
+    more_coming: bool
+    """True if the list was cut short within its first five weeks."""
     clock_changes: tuple[ClockChange, ...]

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from course_utils.failures import failure_of
 from course_utils.model.observed import Failure
 
 MAX_ENTRIES = 1_000
+_NO_ANSWER = re.compile(r"(\w+ = )*\.\.\.|raise NotImplementedError\(\)|(show_[a-z]+|run_dag|save_dag|diagnose)\(.*\)")
 
 
 @dataclass
@@ -27,12 +29,12 @@ class Entry:
 
     @property
     def is_blank(self) -> bool:
-        """True for a cell that holds only comments, placeholders or nbgrader's stub."""
+        """True for a cell that answers nothing: comments, placeholders, nbgrader's stub, or a look at a DAG."""
         try:
             statements = ast.parse(self.source).body
         except SyntaxError, ValueError:
             return False
-        return all(ast.unparse(statement).endswith(("...", "raise NotImplementedError()")) for statement in statements)
+        return all(_NO_ANSWER.fullmatch(ast.unparse(statement)) for statement in statements)
 
 
 class Journal:

@@ -39,12 +39,14 @@ def check_notebook(path: Path, seconds: int) -> list[Checked]:
         store_widget_state=False,
         log=logging.Logger("quiet", 100),
     )
+    begun: list[str] = []
+    client.on_cell_start = lambda cell, cell_index: begun.append(cell.source)
     stopped = "An earlier cell failed before the check could run."
     try:
         with contextlib.chdir(path.parent):
             client.execute(stderr=subprocess.DEVNULL)
     except (CellTimeoutError, DeadKernelError) as error:
-        last = [cell for cell in ran.cells if cell.metadata.get("execution")][-1].source.strip().partition("\n")[0]
+        last = begun[-1].strip().partition("\n")[0]
         what = "ended the kernel" if isinstance(error, DeadKernelError) else f"ran for more than {seconds} seconds"
         stopped = f"Not checked: the cell that starts with `{last[:60]}` {what}."
     results = {}

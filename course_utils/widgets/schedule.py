@@ -33,12 +33,12 @@ class ScheduleView(View):
         weeks = []
         if days:
             first, last = min(days), max(days)
-            # The last day's list may have been cut short.
-            last -= dt.timedelta(days=len(days) > 1 and len(days[last]) < len(days.get(last - dt.timedelta(1), ())))
+            # A list that is full may lack some of its last day's runs, and says nothing of the days after.
+            unknown_from = last + dt.timedelta(days=len(days) == 1) if schedule.more_coming else dt.date.max
             monday = first - dt.timedelta(days=first.weekday())
             dates = [monday + dt.timedelta(days=offset) for offset in range(7 * _WEEKS)]
             weeks = [
-                [(date, days.get(date, []) if date <= last else None) for date in dates[start : start + 7]]
+                [(date, days.get(date, []) if date < unknown_from else None) for date in dates[start : start + 7]]
                 for start in range(0, len(dates), 7)
                 if dates[start] <= last
             ]
