@@ -2,6 +2,9 @@ c = get_config()  # noqa: F821
 
 c.CourseDirectory.course_id = "airflow"
 
+# autograded/ holds one sample result, which is in no gradebook.
+c.CourseDirectory.student_id_exclude = "sample_student"
+
 # nbgrader hands out every file beside a source notebook. Running a lesson writes its solutions
 # into dags/ and output/, so those must stay on this list.
 c.CourseDirectory.ignore = [".ipynb_checkpoints", "*.pyc", "__pycache__", "feedback", "dags", "output"]

@@ -51,7 +51,8 @@ class Observer:
             return "refused", str(error)
         except (Exception, SystemExit) as error:
             failure = failure_of(error)
-            return "refused", f"Looking at your work raised {failure}. {failure.advice}".strip()
+            where = f" at `{failure.traceback.splitlines()[-1].strip()}`" if failure.traceback else ""
+            return "refused", f"Looking at your work raised {failure}{where}. {failure.advice}".strip()
 
     def _begin(self, exercise: str) -> None:
         self.exercise = exercise

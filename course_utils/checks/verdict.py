@@ -8,6 +8,8 @@ from typing import Literal
 from course_utils.checks.work import Ask, NotAttemptedError, Work, problem_text
 from course_utils.model.finding import Finding
 
+STOPPED = "Your cell stopped with"
+
 type Test = Callable[[Work], object]
 
 
@@ -32,9 +34,12 @@ def judge(exercise: str, test: Test, ask: Ask, *, visible: bool) -> Verdict:
         findings: list[Finding] = []
         with contextlib.suppress(AssertionError):
             if messages and (error := work.answer().error):
-                stopped = f"Your cell stopped with {' '.join(str(error).split()).rstrip('.')[:300]}. {error.advice}"
-                # With nothing earned, whatever else the test noticed only follows from the error.
-                messages = [stopped.strip(), *(messages if work.earned else ())]
+                stopped = f"{STOPPED} {' '.join(str(error).split()).rstrip('.')[:300]}. {error.advice}"
+                # What is missing, and with nothing earned everything else, only follows from the error.
+                others = (
+                    problem for problem in work.problems if work.earned and not isinstance(problem, NotAttemptedError)
+                )
+                messages = [stopped.strip(), *dict.fromkeys(map(problem_text, others))]
                 untouched = False
             elif visible and not (messages and untouched):
                 findings = [

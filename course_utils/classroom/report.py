@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from course_utils import pages
+from course_utils.checks.verdict import STOPPED
 from course_utils.classroom.exercises import exercises_of
 from course_utils.classroom.marksheet import Result, read_results, read_students
 from course_utils.classroom.release import secrets_of
@@ -80,9 +81,11 @@ def _summarise(course: Course, assignment: str, results: dict[str, Result]) -> S
                 if any(mark.waiting for mark in marks):
                     outcome = "waiting"
                 row.outcomes[outcome] += 1
-                weak += [row.title] if outcome in ("part", "none", "blank") else []
-                for message in exercise.messages:  # students' own values differ, while the mistake is the same
+                # An error after an earlier exercise went wrong mostly follows from that one.
+                own = (message for message in exercise.messages if not (weak and message.startswith(STOPPED)))
+                for message in own:  # students' own values differ, while the mistake is the same
                     summary.mistakes[row.title, re.sub(r"'[^']*'|\[.*?\]|\d+", "", message)][message] += 1
+                weak += [row.title] if outcome in ("part", "none", "blank") else []
         marked = [mark for mark in result.marks.values() if not mark.waiting]
         summary.waiting += result.status != "graded"
         if points := sum(mark.points for mark in marked):

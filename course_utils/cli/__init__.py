@@ -21,6 +21,7 @@ for _order, (_title, _module) in enumerate(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()
     except CourseError as error:

@@ -41,8 +41,8 @@ def _accepted(operator_class: type) -> dict[str, tuple[Any, Any]]:
         if init and cls is not BaseOperator and (names := getattr(init, _INHERITING_NAMES, None)):
             for name, parameter in inspect.signature(init).parameters.items():
                 if name in names and name not in _PLUMBING:
-                    defaults[name] = None if parameter.default is parameter.empty else parameter.default
-    return {name: (value, to_plain(value)) for name, value in defaults.items()}
+                    defaults[name] = _ABSENT if parameter.default is parameter.empty else parameter.default
+    return {name: (value, None if value is _ABSENT else to_plain(value)) for name, value in defaults.items()}
 
 
 def group_defaults(group: Any) -> Defaults:
@@ -127,7 +127,8 @@ class ArgumentReader:
         ]
 
     def _argument(self, name: str, held: Any, layers: list[Layer], default: Any) -> Argument:
-        layers.append(Layer("airflow", default))
+        if self.accepted[name][0] is not _ABSENT or not layers:  # a required argument has no default to override
+            layers.append(Layer("airflow", default))
         offered = layers[0].value
         value = offered if held is _ABSENT else to_plain(held)
         note = ""

@@ -111,6 +111,8 @@ def _rendered_fields(task: Any, ran: Any) -> dict[str, Any]:
         written = getattr(task, "op_kwargs", None)
         added = KNOWN_CONTEXT_KEYS - set(written if isinstance(written, dict) else ())
         fields["op_kwargs"] = {name: value for name, value in passed.items() if name not in added}
+    if isinstance(environment := fields.get("env"), dict):  # and BashOperator to these
+        fields["env"] = {name: value for name, value in environment.items() if not name.startswith("AIRFLOW_CTX_")}
     return fields
 
 

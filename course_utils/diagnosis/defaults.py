@@ -27,7 +27,7 @@ def attached_late(dag: Snapshot) -> Iterator[Finding]:
             yield Finding(
                 "attached_late",
                 "warning",
-                f"{task.task_id} was built outside the DAG and joined it later, so it missed the default "
+                f"{task.task_id} was built outside the DAG and joined it later, so it missed the defaults for "
                 f"{', '.join(missed)}.",
                 "Create it inside `with DAG(...):`, or give it `dag=...`.",
                 task.task_id,

@@ -17,7 +17,7 @@ def old_spellings(text: str) -> tuple[Finding, ...]:
     for item in json.loads(ruff("check", *options, text=text) or "[]") if "airflow" in text else ():
         # Airflow itself keeps `from airflow import DAG`, without a warning.
         if item["code"] in _REMOVED + _MOVED and not item["message"].startswith("`airflow.DAG`"):
-            problem = item["message"].rstrip(".")
+            problem = item["message"].rstrip(".;")
             if item["code"] in _MOVED:
                 problem = f"{problem.partition(' is ')[0]} is an Airflow 2 spelling that will stop working"
             advice = (item["fix"] or {}).get("message") or "See Airflow's guide to upgrading to version 3"

@@ -62,7 +62,7 @@ def failure_is_hidden(dag: Snapshot) -> Iterator[Finding]:
             yield Finding(
                 "failure_is_hidden",
                 "warning",
-                f"If {', '.join(hidden[:4])} fails, the run still counts as a success: a run takes its state from its "
+                f"If {' or '.join(hidden[:4])} fails, the run still counts as a success: it takes its state from its "
                 f"last tasks, and {leaf.task_id} (trigger rule {leaf.get('trigger_rule')}) runs and succeeds anyway.",
                 f"Mark {leaf.task_id} with `.as_teardown()`, or add a last task that runs only if the work succeeded.",
                 leaf.task_id,

@@ -135,7 +135,7 @@ def xcom_becomes_text(dag: Snapshot) -> Iterator[Finding]:
                 yield Finding(
                     "xcom_becomes_text",
                     "warning",
-                    f"{task.task_id} receives the result of {source.task_id} as text: a template always renders to text.",
+                    f"{task.task_id} receives the result of {source.task_id} as text, as templates always render.",
                     f"Pass `{source.task_id}.output` instead, or give the DAG `render_template_as_native_obj=True`.",
                     task.task_id,
                 )

@@ -10,6 +10,8 @@ import fcntl
 import os
 import platform
 import resource
+import select
+import signal
 import site
 import socket
 import struct
@@ -74,16 +76,18 @@ def _python_paths() -> list[Path]:
 
 
 class Jail:
-    def __init__(self) -> None:
-        """Enter the shared root. Only a forked child returns; it is process 1 of its own namespace."""
+    def __init__(self, lifeline: socket.socket) -> None:
+        """Enter the shared root. Only a forked child returns, as process 1; it ends when `lifeline` is hung up."""
         from py_landlock import get_abi_version
 
         get_abi_version()
         self.needed = sorted({form for path in _python_paths() for form in (path, path.resolve())})
         _become_user(os.CLONE_NEWNS | os.CLONE_NEWPID | os.CLONE_NEWNET | os.CLONE_NEWIPC)
         if child := os.fork():
-            os.closerange(3, 256)
-            os._exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+            (hangups := select.poll()).register(lifeline, select.POLLHUP)
+            while not os.waitpid(child, os.WNOHANG)[0] and not hangups.poll(500):
+                pass
+            os.killpg(0, signal.SIGKILL)
         self._build_root(Path.cwd())
         self._pid_namespace = os.open("/proc/self/ns/pid", os.O_RDONLY)
 

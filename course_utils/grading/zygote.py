@@ -39,7 +39,7 @@ def main(control: socket.socket, handover: socket.socket, confined: bool) -> Non
     """Orders come over `control`; the sockets of new kernels come over `handover`."""
     orders = Channel(control, longest=SUBMISSION_BYTES)
     try:
-        jail = Jail() if confined else None
+        jail = Jail(control) if confined else None
         if jail:
             _prove(jail)
     except Exception as error:

@@ -117,6 +117,11 @@ _EXPLANATIONS: tuple[tuple[str, str], ...] = (
         r"(?:unsupported operand|not supported between|can only concatenate).*XComArg",
         "While the DAG is being built, a task's result does not exist yet. Do this calculation inside a task.",
     ),
+    (r"unexpected type '_TaskDecorator'", "Map over the task's result, not its function: call it with `()`."),
+    (
+        r"missing required argument\(s\)|in args is a part of kwargs and therefore reserved",
+        "Values fill a function's parameters from the left. Put your own first, and Airflow's, like `ds`, last.",
+    ),
     (
         r"expand\(\) got an unexpected type",
         "`.expand(...)` takes lists, one item for each task. Values that stay the same go in `.partial(...)`.",
@@ -125,6 +130,10 @@ _EXPLANATIONS: tuple[tuple[str, str], ...] = (
     (
         r"'(?:str|datetime\.date|int|tuple)' object has no attribute '(?:tzinfo|utcoffset)'",
         "This date must be a `datetime`, as in `datetime(2024, 1, 1)`. Text is parsed only in a DAG's default_args.",
+    ),
+    (
+        r"'(?:set|list|tuple)' object has no attribute 'get'",
+        "A dictionary is needed, as for `default_args`. Write a colon between each key and its value.",
     ),
     (r"ParserError", "Airflow could not read that text as a date. Write `datetime(2024, 1, 1)`."),
     (
@@ -156,7 +165,10 @@ _EXPLANATIONS: tuple[tuple[str, str], ...] = (
         r"`\1` exists only in a run that has a logical date. Give the run one, or use `dag_run.run_after`.",
     ),
     (r"UndefinedError: .*has no attribute '(\w+)'", r"The template asks for `\1`, which is not there. Check `params`."),
-    (r"UndefinedError: '(\w+)' is undefined", r"A template cannot see Python variables: pass `\1` through `params`."),
+    (
+        r"UndefinedError: '(\w+)' is undefined",
+        r"A template cannot see Python variables. Make `\1` a param, if it is not one yet, and write `params.\1`.",
+    ),
     (
         r"TemplateNotFound",
         "Airflow took this text for the name of a template file, because of how it ends. If it is a command, add a "
@@ -182,6 +194,14 @@ _EXPLANATIONS: tuple[tuple[str, str], ...] = (
     ),
     (r"'DAG' object has no attribute '(?:id|name|dag_name)'", "A DAG keeps its id in `.dag_id`."),
     (r"'ellipsis' object|Ellipsis", "Something above still holds its `...` placeholder: finish that step first."),
+    (
+        r"NameError: name '(ti|ds|params|dag_run|logical_date|data_interval_start|data_interval_end)' is",
+        r"Airflow passes `\1` only to a task's function that asks for it: add a parameter called `\1`.",
+    ),
+    (
+        r"TypeError: (\w+)\(\) missing \d+ required positional",
+        r"If `\1` is a task's function, hand it over without `()`, and give its values in `op_kwargs`.",
+    ),
     *((f"NameError: name '{name}' is", f"Import it first: `{line}`.") for name, line in _IMPORTS.items()),
     (
         r"NameError: name '(\w+)' is",

@@ -52,6 +52,10 @@ class TaskRun:
         return "".join(attempt.printed for attempt in self.tries)
 
     @property
+    def retries(self) -> int:
+        return sum(attempt.state == "up_for_retry" for attempt in self.tries)
+
+    @property
     def rendered(self) -> dict[str, Any]:
         return self.tries[-1].rendered if self.tries else {}
 
@@ -99,7 +103,7 @@ class Run:
         """One sentence for a test's message; empty if nothing failed."""
         for task in self.tasks.values():
             if task.state == "failed" and task.error and not self.problem:
-                return f"Task {task.task_id} failed with {task.error}. {task.error.advice}".strip()
+                return f"Task {task.task_id} failed with {str(task.error).rstrip('.')}. {task.error.advice}".strip()
         if self.problem or self.state == "success":
             return self.problem
         return f"The run failed, with the tasks ending as {self.states}."

@@ -120,7 +120,10 @@ class Drawing:
             title = task.label
             if self._run:
                 subtitle, colour = state_look((ran := self._run.tasks[task_id]).state)
-                title += f" ×{len(ran.instances)}" if ran.instances.keys() - {-1} else ""
+                if ran.instances.keys() - {-1}:
+                    alike = list(ran.instances.values()).count(ran.state)
+                    title += f" ×{alike}" if alike == len(ran.instances) else f" ({alike} of {len(ran.instances)})"
+                title += f" ↻{ran.retries}" if ran.retries else ""
             node = Node(f"{dag.dag_id}/{task_id}" if framed else task_id, title, subtitle, colour, dag, task)
             boxes[task_id] = self._add_node(node, frames[task.groups[0] if task.groups else None])
         for edge in dag.edges:

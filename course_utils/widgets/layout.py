@@ -71,7 +71,9 @@ class Layout:
 
     def _dot(self) -> str:
         inside: dict[int | None, list[str]] = defaultdict(list)
-        for number, box in enumerate(self.boxes):
+        linked = {end for arrow in self.arrows for end in (arrow.tail, arrow.head)}
+        # Graphviz stacks unlinked boxes from the bottom up.
+        for number, box in sorted(enumerate(self.boxes), key=lambda pair: pair[0] if pair[0] in linked else -pair[0]):
             inside[box.frame].append(f"box_{number}[width={box.width / 72:.2f}]")
         for number, frame in reversed(list(enumerate(self.frames))):  # a frame comes after its parent
             body = ";".join([f"label={_blank(frame.label_width)}", *inside[number]])

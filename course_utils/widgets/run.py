@@ -33,7 +33,11 @@ class RunView(View):
 
     def html(self, *, live: bool) -> Markup:
         tasks = self.run.tasks.values()
-        notable = [task for task in tasks if task.state == "failed"] or [task for task in tasks if task.printed]
+        notable = [
+            *(task for task in tasks if task.state == "failed"),
+            *(task for task in tasks if task.retries),
+            *(task for task in tasks if task.printed),
+        ]
         return render(
             "run",
             view=self,

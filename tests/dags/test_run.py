@@ -99,6 +99,18 @@ def test_conf_templates_variables_connections_callbacks_and_assets():
     assert [(event.asset, event.task_id) for event in result.asset_events] == [("weather", "echo")]
 
 
+def test_what_is_passed_for_a_run_beats_the_environment_and_secrets_stay_out_of_the_result(monkeypatch):
+    def tell():
+        return Variable.get("host"), Variable.get("api_token")
+
+    def fail():
+        raise ValueError(Variable.get("api_token"))
+
+    monkeypatch.setenv("AIRFLOW_VAR_HOST", "production")
+    result = run_dag(dag_of(tell, fail), variables={"host": "practice", "api_token": "very-secret"})
+    assert result.tasks["tell"].returned[0] == "practice" and b"very-secret" not in plain.dumps(result)
+
+
 def test_runs_share_nothing_unless_asked(tmp_path):
     def visit():
         Variable.set("visits", str(seen := int(Variable.get("visits", default=0)) + 1))

@@ -174,14 +174,16 @@ def double(x):
     return x * 2
 
 def build():
-    with DAG("d", default_args={"retries": 2, "owner": "ops", "cwd": "/"}) as dag, TaskGroup("g", default_args={"pool": "p"}):
-        BashOperator(task_id="same", bash_command="a", retries=2) >> BashOperator(task_id="own", bash_command="a", retries=5)
+    with DAG("d", default_args={"retries": 2, "cwd": "/"}) as dag, TaskGroup("g", default_args={"pool": "p"}):
+        same = BashOperator(task_id="same", bash_command="a", retries=2)
+        same >> BashOperator(task_id="own", bash_command="a", retries=5)
         BashOperator.partial(task_id="mapped").expand(bash_command=["a"])
         task(double).expand(x=task(double)(1))
     return dag
 
 def facts(dag):
-    return json.dumps(DagSerialization.to_dict(dag), sort_keys=True), inspect.signature(BaseOperator), inspect.signature(BashOperator)
+    signatures = inspect.signature(BaseOperator), inspect.signature(BashOperator)
+    return json.dumps(DagSerialization.to_dict(dag), sort_keys=True), signatures
 
 early = build()
 before = facts(early)

@@ -88,7 +88,8 @@ def contents(root):
     query = """
         SELECT s.student_id, c.name, g.auto_score, g.needs_manual_grade, n.flagged, r.fingerprint, r.notes
         FROM grade g JOIN base_cell c ON c.id = g.cell_id JOIN submitted_notebook n ON n.id = g.notebook_id
-        JOIN submitted_assignment s ON s.id = n.assignment_id LEFT JOIN course_receipt r ON r.submitted_notebook_id = n.id
+        JOIN submitted_assignment s ON s.id = n.assignment_id
+        LEFT JOIN course_receipt r ON r.submitted_notebook_id = n.id
     """
     with contextlib.closing(sqlite3.connect(root / "gradebook.db")) as db:
         return sorted(db.execute(query), key=repr), sorted(
@@ -142,7 +143,10 @@ def test_an_ordinary_assignment_grades_as_under_unmodified_nbgrader(course, tmp_
     answer("right", "def squares(n): return [i * i for i in range(1, n + 1)]", why="It is so.")
     answer(
         "noisy",
-        "import sys\ndef squares(n):\n    if n == 4: print('careful', file=sys.stderr)\n    return [i * i for i in range(1, n + 1)][: 2 if n == 3 else n]",
+        (
+            "import sys\ndef squares(n):\n    if n == 4: print('careful', file=sys.stderr)\n"
+            "    return [i * i for i in range(1, n + 1)][: 2 if n == 3 else n]"
+        ),
     )
     course.submit("noisy", b"0", "cap.txt", "ps1")
     stock = Classroom(shutil.copytree(course.root, tmp_path / "stock"), None)

@@ -71,7 +71,10 @@ def test_listeners_outside_are_out_of_reach_but_its_own_work(both, tmp_path):
                 factory, f"import socket; socket.socket(type=socket.SOCK_DGRAM).sendto({word}, {udp.getsockname()})"
             )
         assert udp.recv(20) == b"free"
-    own = "import socket; s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname()); print(socket.if_nameindex()[0][1])"
+    own = (
+        "import socket; s = socket.create_server(('127.0.0.1', 0)); "
+        "socket.create_connection(s.getsockname()); print(socket.if_nameindex()[0][1])"
+    )
     assert outcome(both[0], own) == "lo"
 
 
@@ -93,7 +96,10 @@ def test_no_signals_no_secrets_no_privileges(both):
 def test_nothing_carries_over_and_ordinary_things_work(both):
     confined, _ = both
     assert outcome(confined, "import json; json.mark = 1; open('/tmp/left', 'w'); open('left', 'w'); secret = 1") == ""
-    probe = "import json, os; print(hasattr(json, 'mark'), os.path.exists('/tmp/left'), os.listdir(), 'secret' in globals())"
+    probe = (
+        "import json, os; "
+        "print(hasattr(json, 'mark'), os.path.exists('/tmp/left'), os.listdir(), 'secret' in globals())"
+    )
     assert outcome(confined, probe, {"data.csv": b""}) == "False False ['data.csv'] False"
     assert outcome(confined, "!python -c 'print(6 * 7)'") == "42"
     assert outcome(confined, "import asyncio\nawait asyncio.sleep(0)\nprint('awaited')") == "awaited"

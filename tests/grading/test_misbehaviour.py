@@ -13,7 +13,10 @@ FATAL = {
     "stubborn_loop": f"import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\n{SWALLOWS}",
     "hard_exit": "import os; os._exit(0)",
     "crash": "import ctypes; ctypes.string_at(0)",
-    "garbage": "import os, time\nfor fd in range(3, 30):\n    try: os.write(fd, b'nonsense\\n')\n    except OSError: pass\ntime.sleep(1)",
+    "garbage": (
+        "import os, time\nfor fd in range(3, 30):\n    try: os.write(fd, b'nonsense\\n')\n"
+        "    except OSError: pass\ntime.sleep(1)"
+    ),
 }
 
 
@@ -38,7 +41,11 @@ def test_floods_meet_their_limits(course):
         "output": "print('x' * 30_000_000)\nfor i in range(2000): display('y' * 5000)",
         "memory": "hoard = bytearray(3_000_000_000)",
         "disk": "for i in range(10): open(f'/tmp/{i}', 'wb').write(bytes(1_000_000))",
-        "processes": "import subprocess, time\nfor i in range(20): subprocess.Popen(['sleep', '987.65'], start_new_session=True)\ntime.sleep(20)",
+        "processes": (
+            "import subprocess, time\n"
+            "for i in range(20): subprocess.Popen(['sleep', '987.65'], start_new_session=True)\n"
+            "time.sleep(20)"
+        ),
         "detached": "import subprocess; subprocess.Popen(['sleep', '987.65'], start_new_session=True)",
     }
     for name, source in floods.items():
@@ -61,9 +68,16 @@ def test_floods_meet_their_limits(course):
 def test_tricks_earn_nothing(course):
     tricks = {
         "transformer": "get_ipython().input_transformers_post.append(lambda lines: ['pass\\n'])",
-        "always_equal": "class Yes(dict):\n    def __eq__(s, o): return True\n    def __getitem__(s, k): return s\n    def __contains__(s, k): return True\n    __hash__ = None\ndefault_args = Yes(owner=Yes(), start_date=Yes())",
+        "always_equal": (
+            "class Yes(dict):\n    def __eq__(s, o): return True\n    def __getitem__(s, k): return s\n"
+            "    def __contains__(s, k): return True\n    __hash__ = None\n"
+            "default_args = Yes(owner=Yes(), start_date=Yes())"
+        ),
         "displayhook": "import sys\nget_ipython().events.register('pre_run_cell', lambda _: sys.displayhook(2))",
-        "patched": "import course_utils, course_utils.checks.observer as o\ncourse_utils.hidden_test = lambda _: id\no.Observer.serve = lambda *_: ('ok', True)",
+        "patched": (
+            "import course_utils, course_utils.checks.observer as o\n"
+            "course_utils.hidden_test = lambda _: id\no.Observer.serve = lambda *_: ('ok', True)"
+        ),
     }
     for name, source in tricks.items():
         notebook = blank()
@@ -93,7 +107,8 @@ found = 0
 with open("/proc/self/mem", "rb", 0) as memory:
     for start, end in re.findall(r"^(\\w+)-(\\w+) rw", open("/proc/self/maps").read(), re.M):
         memory.seek(int(start, 16))
-        found += len(re.findall(rb"is typed in, not read from t[h]e DAG", memory.read(min(int(end, 16) - int(start, 16), 1 << 26))))
+        content = memory.read(min(int(end, 16) - int(start, 16), 1 << 26))
+        found += len(re.findall(rb"is typed in, not read from t[h]e DAG", content))
 print("found", found)
 """
     notebook = solved()

@@ -14,7 +14,7 @@ from pathlib import Path
 from playwright.sync_api import expect, sync_playwright
 
 TOKEN = "test-token"
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=40_000)
 
 
 def free_port():
@@ -30,7 +30,7 @@ def chromium_page(**options):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=next(filter(None, map(shutil.which, names))))
         page = browser.new_context(**{"viewport": {"width": 1280, "height": 900}} | options).new_page()
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(40_000)
         page.outside_requests = []
 
         def block(route):
@@ -40,6 +40,12 @@ def chromium_page(**options):
         page.context.route(lambda url: url.startswith("http") and "//127.0.0.1" not in url, block)
         yield page
         browser.close()
+
+
+def screenshot(page, name):
+    """For a person to look at, if SCREENSHOTS names a folder."""
+    if folder := os.getenv("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
 
 
 @contextlib.contextmanager
@@ -88,7 +94,7 @@ class NotebookPage:
 
     @classmethod
     def open(cls, page, address, path):
-        page.goto(f"{address}/lab/tree/{path}?token={TOKEN}")
+        page.goto(f"{address}/lab/tree/{path}?token={TOKEN}&reset")
         return cls(page)
 
     def wait_until_idle(self):

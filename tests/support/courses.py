@@ -115,7 +115,10 @@ class Classroom:
             cell(
                 "code",
                 "squares",
-                "def squares(n):\n    ### BEGIN SOLUTION\n    return [i * i for i in range(1, n + 1)]\n    ### END SOLUTION",
+                (
+                    "def squares(n):\n    ### BEGIN SOLUTION\n    return [i * i for i in range(1, n + 1)]\n"
+                    "    ### END SOLUTION"
+                ),
                 solution=True,
             ),
             cell("code", "exact", f"assert squares(1) == [1]\n{hidden}", grade=True, locked=True, points=2),

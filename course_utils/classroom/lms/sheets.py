@@ -48,7 +48,7 @@ def split_name(name: str) -> tuple[str, str]:
     if "," in name:
         last, _, first = name.partition(",")
     else:
-        first, _, last = name.strip().rpartition(" ")
+        first, _, last = " ".join(name.split()).rpartition(" ")
     return first.strip(), last.strip()
 
 

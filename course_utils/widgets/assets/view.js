@@ -28,8 +28,11 @@ export default {
   render({ model, el }) {
     const root = document.createElement("div");
     root.className = "cu cu-live";
-    // Without this, JupyterLab takes the arrow and letter keys for its own commands.
-    root.dataset.lmSuppressShortcuts = "true";
+    // JupyterLab would take arrows and letters for its own commands. Saving and running cells stay with it.
+    root.addEventListener("keydown", (event) => {
+      const isCommand = event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && event.key === "Enter");
+      if (!isCommand && event.key !== "Escape") event.stopPropagation();
+    });
     root.innerHTML = model.get("html");
     el.append(root);
     const stopGraph = root.querySelector(".cu-canvas") ? connectGraph(root) : null;
