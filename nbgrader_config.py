@@ -25,6 +25,9 @@ c.ExchangeFactory.collect = "course_utils.grading.plugin.CollectWithoutLinks"
 c.GenerateFeedback.exporter_class = "course_utils.classroom.feedback_plugin.FeedbackExporter"
 c.GenerateFeedback.preprocessors = []
 
+# Its own CSV shifts the columns for a name with a comma, and lets a name be a formula.
+c.ExportApp.plugin_class = "course_utils.classroom.export_plugin.QuotingExport"
+
 # Settings that you may want. docs/instructors.md explains them.
 # c.Exchange.root = "/srv/nbgrader/exchange"
 # c.LateSubmissionPlugin.penalty_method = "zero"

@@ -65,7 +65,7 @@ def _summarise(course: Course, assignment: str, results: dict[str, Result]) -> S
                 (-1, result.student.name, "unreadable", " ".join(text for _, text in result.notes))
             )
             continue
-        weak = []
+        weak: list[str] = []
         for name in dict.fromkeys(name for name, _ in result.marks):
             try:
                 cells = read_notebook(course.folder("autograded", assignment, student) / f"{name}.ipynb")["cells"]

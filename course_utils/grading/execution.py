@@ -76,6 +76,9 @@ def _judge_outside(cell: Cell, session: Session, notes: list[list[str]]) -> Outp
     except Exception as error:
         notes.append(["look", f"The test cell {grade_id_of(cell)} itself raised {type(error).__name__}."])
         return [error_output("CheckFailed", "This test could not be run. Your instructor has been told.")]
+    if session.stops_while_observed and not session.gave_up:
+        notes.append(["look", f"Under the test {grade_id_of(cell)}, the code {session.stops_while_observed[0]}."])
+    session.stops_while_observed.clear()
     outputs: Outputs = []
     for text, html, metadata in map(test_cells.describe, verdicts):
         outputs.append(

@@ -22,6 +22,7 @@ class Session:
         self._starts = 0
         self._history: list[tuple[Any, ...]] = []
         self.gave_up = False
+        self.stops_while_observed: list[str] = []
 
     def execute(self, source: str, *, is_test: bool = False) -> Any:
         """The cell's outputs, as the kernel tells them."""
@@ -41,6 +42,7 @@ class Session:
         try:
             reply = self._ask(self._ready(), "observe", request, arguments)
         except StoppedError as stop:
+            self.stops_while_observed.append(str(stop))
             return "refused", f"Your code {stop}."
         if request == "begin":
             self._history.append(("observe", request, arguments))

@@ -6,7 +6,7 @@ import json
 import zipfile
 
 import pytest
-from support.courses import LESSON, NOTEBOOK, blank, solved
+from support.courses import LESSON, NOTEBOOK, blank, run, solved
 
 from course_utils.classroom.lms import archives
 from course_utils.classroom.lms.exporting import export_marks
@@ -116,6 +116,16 @@ def test_canvas_from_zip_to_gradebook(course):
     assert table["sample1"][2:8] == ["Oné", "Sample", "", "graded", "10", "10"]
     assert table["sample2"][2] == "'=1+1" and table["sample2"][8] == "yes"
     assert [table[name][5:7] for name in ("sample3", "sample4")] == [["unreadable", ""], ["missing", ""]]
+
+
+def test_names_stay_text_in_nbgraders_own_export(course):
+    course.submit("sample", solved())
+    course.grade()
+    with course.course.gradebook() as book:
+        book.update_or_create_student("sample", first_name="=1+1", last_name='Sample, "Jr"')
+    assert run("nbgrader", "export", cwd=course.root).returncode == 0
+    [row] = csv.DictReader(io.StringIO((course.root / "grades.csv").read_text()))
+    assert (row["last_name"], row["first_name"], row["score"]) == ('Sample, "Jr"', "'=1+1", "10.0")
 
 
 def test_moodle_from_zip_to_worksheet_in_any_language(course):

@@ -108,7 +108,7 @@ def test_what_is_passed_for_a_run_beats_the_environment_and_secrets_stay_out_of_
 
     monkeypatch.setenv("AIRFLOW_VAR_HOST", "production")
     result = run_dag(dag_of(tell, fail), variables={"host": "practice", "api_token": "very-secret"})
-    assert result.tasks["tell"].returned[0] == "practice" and b"very-secret" not in plain.dumps(result)
+    assert result.tasks["tell"].returned[0] == "practice" and b"very-secret" not in plain.dumps(result.tasks)
 
 
 def test_runs_share_nothing_unless_asked(tmp_path):

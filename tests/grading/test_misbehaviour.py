@@ -33,6 +33,7 @@ def test_a_fatal_cell_costs_only_its_own_exercise(course):
     outcomes = course.grade()
     assert course.scores() == dict.fromkeys(FATAL, 8) | {"afterwards": 10, "in_function": 9, "polite_exit": 10}
     assert all("Cell print_dag_id" in outcomes[name].notes[0][1] for name in FATAL)
+    assert outcomes["in_function"].notes == [["look", "Under the test backup_task_test, the code ended the kernel."]]
 
 
 def test_floods_meet_their_limits(course):
