@@ -17,6 +17,7 @@ from airflow.sdk import DAG
 from course_utils import forked
 from course_utils.dags import engine, running
 from course_utils.dags.snapshot import require_dag, snapshot
+from course_utils.dags.transcript import take_output
 from course_utils.dags.values import moment_of
 from course_utils.errors import CourseError
 from course_utils.model import run_story
@@ -65,7 +66,7 @@ def run_dag(
                 if event[0] == "step":
                     on_step(event[1])
         except forked.ChildEndedError as error:
-            return journal.cut_short(error, running.take_output(output))
+            return journal.cut_short(error, take_output(output))
         except CourseError as error:
             return journal.finish(f"Airflow could not run this DAG. {error} {Failure('', str(error)).advice}".strip())
     return journal.finish("")

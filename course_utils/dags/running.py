@@ -3,7 +3,6 @@
 import contextlib
 import datetime as dt
 import json
-import logging
 import os
 import sys
 import time
@@ -19,15 +18,13 @@ from airflow.sdk.definitions.context import KNOWN_CONTEXT_KEYS
 
 from course_utils.dags import engine
 from course_utils.dags.snapshot import folder_of
+from course_utils.dags.transcript import Transcript
 from course_utils.dags.values import to_plain
 from course_utils.errors import CourseError
-from course_utils.failures import failure_of, is_students
+from course_utils.failures import failure_of
 from course_utils.forked import Send
 from course_utils.model.observed import Failure
 from course_utils.model.run import AssetEvent, Step, Try
-
-MAX_OUTPUT = 100_000
-_SHELL_REMARKS = ("Tmp dir root location", "Running command", "Output:", "Command exited with")
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,8 @@ def execute(dag: DAG, request: Request, database: Path, output: Path, send: Send
 
     engine.use_database(database)
     engine.cache_route_analysis()
-    watcher = _Watcher(output, send)
+    transcript = Transcript(output)
+    watcher = _Watcher(transcript, send)
     with (
         # dag.test() would look for the DAG in the bundles' files; `_register` stores it instead.
         mock.patch.object(DagBundlesManager, "sync_bundles_to_db", lambda *_, **__: None),
@@ -55,11 +53,11 @@ def execute(dag: DAG, request: Request, database: Path, output: Path, send: Send
         mock.patch.object(DagCode, "get_code_from_file", staticmethod(lambda _: "# Built in a notebook.")),
         mock.patch.object(dag_module, "_run_task", watcher.run_task),
         mock.patch.object(DagRun, "update_state", watcher.watching(DagRun.update_state)),
-        watcher.collecting_logs(),
+        transcript.collecting_logs(),
     ):
         _register(dag, request)
         run = dag.test(logical_date=request.logical_date, run_conf=request.conf)
-    send(("printed", watcher.take_printed()))
+    send(("printed", transcript.take_printed()))
     send(("finished", _word(run.state), _asset_events(run)))
 
 
@@ -116,24 +114,16 @@ def _rendered_fields(task: Any, ran: Any) -> dict[str, Any]:
     return fields
 
 
-def _logged_by_student() -> bool:
-    frame: Any = sys._getframe(3)
-    while frame and any(part in frame.f_code.co_filename for part in ("logging", "structlog")):
-        frame = frame.f_back
-    return bool(frame) and is_students(frame.f_code.co_filename)
-
-
 def _word(state: Any) -> Any:
     return getattr(state, "value", state)
 
 
 class _Watcher:
-    def __init__(self, output: Path, send: Send) -> None:
-        self.output = output
+    def __init__(self, transcript: Transcript, send: Send) -> None:
+        self.transcript = transcript
         self.send = send
         self.run_task_for_real = dag_module._run_task
         self.states: dict[tuple[str, int], str | None] = {}
-        self.log: list[str] = []
         self.announced = False
 
     def watching(self, update_state: Any) -> Any:
@@ -169,8 +159,8 @@ class _Watcher:
     def run_task(self, *, ti: Any, task: Any, run_triggerer: bool) -> Any:
         from airflow.sdk._shared.secrets_masker import redact
 
-        self.send(("printed", self.take_printed()))
-        self.log.clear()
+        self.send(("printed", self.transcript.take_printed()))
+        self.transcript.take_log()
         task_id, index, number = ti.task_id, ti.region_index, ti.try_number
         self._step(task_id, index, "running")
         started = time.monotonic()
@@ -186,7 +176,7 @@ class _Watcher:
             error = Failure(error.type, str(redact(error.message)), str(redact(error.traceback)))
         elif not result:
             error = Failure("AirflowException", "The task runner itself failed. Airflow's log may say why.")
-        printed, log = str(redact(self.take_printed())), str(redact("\n".join(self.log)))[-MAX_OUTPUT:]
+        printed, log = self.transcript.take_printed(), self.transcript.take_log()
         attempt = Try(task_id, index, number, state, seconds, printed, log, to_plain(rendered), error, delay)
         self.send(("try", attempt, redact(self._xcoms(ti), max_depth=20)))
         self._step(task_id, index, state)
@@ -226,58 +216,6 @@ class _Watcher:
         with create_session() as session:
             rows = session.execute(select(XComModelV2.key, XComModelV2.value).filter_by(task_instance_id=ti.id))
             return {key: to_plain(deserialize(value)) for key, value in rows}
-
-    def take_printed(self) -> str:
-        sys.stdout.flush()
-        return take_output(self.output)
-
-    @contextlib.contextmanager
-    def collecting_logs(self) -> Iterator[None]:
-        """Keep Airflow's log apart from what tasks print."""
-        import structlog
-
-        def collect(_logger: Any, level: str, entry: Any) -> Any:
-            if level != "debug":
-                text = str(entry.get("event", ""))
-                with contextlib.suppress(TypeError, ValueError):
-                    text %= entry.get("positional_args") or ()
-                self._note(
-                    level, str(entry.get("logger_name") or entry.get("logger") or getattr(_logger, "name", "")), text
-                )
-            raise structlog.DropEvent
-
-        watcher = self
-
-        class Collector(logging.Handler):
-            def emit(self, record: logging.LogRecord) -> None:
-                watcher._note(record.levelname.lower(), record.name, record.getMessage())
-
-        # Loggers that are already in use share this very list.
-        processors = structlog.get_config()["processors"]
-        processors.insert(0, collect)
-        with mock.patch.object(logging.root, "handlers", [Collector(logging.INFO)]):
-            yield
-        processors.remove(collect)
-
-    def _note(self, level: str, logger: str, text: str) -> None:
-        # A shell command's output reaches Airflow's log, but to its author it is what the task printed.
-        from_shell = logger.endswith("SubprocessHook") and level == "info" and not text.startswith(_SHELL_REMARKS)
-        if from_shell or _logged_by_student():
-            print(text)
-        elif len(self.log) < 2_000 and not text.startswith(("::", "[DAG TEST]")):
-            self.log.append(f"{level}: {text[:2_000]}")
-
-
-def take_output(path: Path) -> str:
-    """What was printed since the last call, with the middle cut out of a flood."""
-    with path.open("r+b") as file:
-        text = file.read(MAX_OUTPUT)
-        size = file.seek(0, os.SEEK_END)
-        if size > MAX_OUTPUT:
-            file.seek(size - MAX_OUTPUT // 10)
-            text = text[: MAX_OUTPUT // 2] + b"\n[... output cut ...]\n" + file.read()
-        file.truncate(0)
-    return text.decode(errors="replace")
 
 
 @contextlib.contextmanager
