@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -68,7 +69,17 @@ class Observer:
         cells = self._cells()
         errors = [cell.error for cell in cells if cell.error and cell.error.type != "NotImplementedError"]
         printed = "".join(map(self.journal.printed_by, cells))[:MAX_PRINTED]
-        return Answer("\n".join(cell.source for cell in cells), printed, errors[0] if errors else None)
+        source = "\n".join(cell.source for cell in cells)
+        return Answer(source, printed, errors[0] if errors else None, self._overwritten(source))
+
+    def _overwritten(self, source: str) -> str:
+        for placeholder in re.finditer(r"^(\w+) = \.\.\.", source, re.MULTILINE):
+            name, above = placeholder[1], source[: placeholder.start()]
+            if self.namespace.get(name) is Ellipsis and re.search(
+                rf"^{name} = (?!\.)| as {name}:", above, re.MULTILINE
+            ):
+                return name
+        return ""
 
     def _printed_with_dag_id(self, old: str, new: str) -> str:
         namespace = dict(self.namespace)

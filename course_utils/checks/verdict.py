@@ -33,7 +33,11 @@ def judge(exercise: str, test: Test, ask: Ask, *, visible: bool) -> Verdict:
         untouched = not work.earned and all(isinstance(problem, NotAttemptedError) for problem in work.problems)
         findings: list[Finding] = []
         with contextlib.suppress(AssertionError):
-            if messages and (error := work.answer().error):
+            answer = work.answer() if messages else None
+            if answer and (name := answer.overwritten):
+                messages.insert(0, f"The line `{name} = ...` below your answer replaces it. Delete that line.")
+                untouched = False
+            elif answer and (error := answer.error):
                 stopped = f"{STOPPED} {' '.join(str(error).split()).rstrip('.')[:300]}. {error.advice}"
                 # What is missing, and with nothing earned everything else, only follows from the error.
                 others = (

@@ -38,6 +38,8 @@ class Answer:
     source: str
     printed: str
     error: Failure | None
+    overwritten: str
+    """A variable that was given a value, and then the starter's `...` again."""
 
 
 @record
