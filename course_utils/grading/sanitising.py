@@ -33,6 +33,7 @@ _cleaner = nh3.Cleaner(
     | dict(nh3.ALLOWED_ATTRIBUTES)
     | dict.fromkeys(_SHAPES, _DRAWING),
     attribute_filter=_keep_attribute,
+    url_relative="deny",  # it would lead to a page that the student handed in
     url_schemes={"http", "https", "mailto", "data"},
     filter_style_properties={
         "background-color",

@@ -128,7 +128,11 @@ def test_scripts_are_taken_out(course):
         "image/svg+xml": "<svg onload='a()'/>",
     }
     notebook["cells"] += [
-        {"cell_type": "markdown", "metadata": {}, "source": "**Note** <script>a()</script> [here](javascript:a())"},
+        {
+            "cell_type": "markdown",
+            "metadata": {},
+            "source": "**Note** <script>a()</script> [a](javascript:a()) [b](mine.html)",
+        },
         {"cell_type": "raw", "metadata": {"raw_mimetype": "text/html"}, "source": "<script>a()</script>"},
         code(f"display({shown!r}, raw=True)"),
     ]
@@ -137,4 +141,4 @@ def test_scripts_are_taken_out(course):
     note, raw, output = course.autograded("scripter")["cells"][-3:]
     visible = note["source"] + raw["source"] + json.dumps(output["outputs"])
     assert "<strong>Note</strong>" in visible and "<b>bold</b>" in visible
-    assert not any(piece in visible for piece in ("<script", "onerror", "onload", "javascript"))
+    assert not any(piece in visible for piece in ("<script", "onerror", "onload", "javascript", "mine.html"))
