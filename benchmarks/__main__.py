@@ -9,6 +9,7 @@ with tempfile.TemporaryDirectory(prefix="course-benchmarks-") as scratch:
 
     BENCHMARKS = {
         "grading": classes.grading,
+        "bare": classes.bare,
         "lessons": classes.lessons,
         "scale": classes.scale,
         "runs": students.runs,

@@ -10,7 +10,7 @@ from pathlib import Path
 from support.courses import LESSON, NOTEBOOK, PROJECT, Classroom, solutions
 
 from benchmarks.timing import Table, command, command_with_memory, shown
-from course_utils.notebook_file import grade_id_of, read_notebook
+from course_utils.notebook_file import grade_id_of, is_practice, read_notebook
 
 full = False
 
@@ -54,9 +54,13 @@ def each_under_nbgrader(verb: str, room: Classroom, lesson: str, sample: int, wh
     return (total - start_up) / sample + start_up / whole_class
 
 
-def compare(folder: Path, lesson: str, number: int, sample: int) -> tuple[tuple[object, ...], Classroom, Classroom]:
+def compare(
+    folder: Path, lesson: str, number: int, sample: int, *, practice: bool = True
+) -> tuple[tuple[object, ...], Classroom, Classroom]:
     work, sample = submissions(lesson, number), number if full else sample
     ours = new_course(folder / lesson / "ours", lesson, work)
+    for notebook in () if practice else work:
+        notebook["cells"] = [cell for cell in notebook["cells"] if not is_practice(cell)]
     stock = new_course(folder / lesson / "stock", lesson, work[:sample], configured=False)
     mine = command("course", "grade", cwd=ours.root) / number
     theirs = each_under_nbgrader("autograde", stock, lesson, sample, number)
@@ -78,6 +82,12 @@ def grading(folder: Path) -> Table:
     mine = command("course", "feedback", cwd=ours.root) / 100
     theirs = each_under_nbgrader("generate_feedback", stock, LESSON, sample := len(stock.scores()), 100)
     yield "its feedback", 100, shown(mine), f"{shown(theirs)} ({sample})", f"{theirs / mine:.0f}×", ""
+
+
+def bare(folder: Path) -> Table:
+    """`course grade` skips the practice cells. This takes them out for nbgrader too."""
+    yield HEADINGS
+    yield compare(folder, LESSON, 100, 10, practice=False)[0]
 
 
 def lessons(folder: Path) -> Table:

@@ -131,6 +131,10 @@ def commands(folder: Path) -> Table:
         f"`course diagnose` ({files} files)",
         shown(seconds(lambda: subprocess.run(line, capture_output=True, cwd=PROJECT))),
     )
+    setup = "import IPython\nshell = IPython.InteractiveShell.instance()\nimport course_utils\n"
+    setup += f"shell.run_cell({THREE_TASKS!r}, store_history=True)"
+    saving = f"course_utils.save_dag(shell.user_ns['three'], {str(folder / 'dags')!r})"
+    yield "`save_dag`", shown(_in_new_process(setup, saving))
     with contextlib.ExitStack() as stack:
         yield (
             "`course lab`, until it listens",
