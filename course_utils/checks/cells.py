@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from course_utils.checks.verdict import Test, Verdict, judge
+from course_utils.checks.verdict import Judge, Test, Verdict
 from course_utils.errors import CourseError
 from course_utils.model import plain
 from course_utils.notebook import journal
@@ -19,6 +19,8 @@ outside_judge: contextvars.ContextVar[Callable[[str, Test, bool], None] | None] 
     "outside_judge", default=None
 )
 """Set by the grader, which runs test cells in its own process."""
+
+_kernels_judge = Judge()
 
 
 class CheckFailed(CourseError):
@@ -49,7 +51,7 @@ def _judge_in_kernel(exercise: str, test: Test, visible: bool) -> None:
         raise CourseError("Checks run inside a notebook. From a terminal, use `course check NOTEBOOK`.")
     observer = Observer(cells)
     # The round trip makes a test see exactly what it would see under the grader.
-    verdict = judge(
+    verdict = _kernels_judge.verdict(
         exercise, test, lambda *request: plain.loads(plain.dumps(observer.serve(*request))), visible=visible
     )
     publish(*describe(verdict))

@@ -6,6 +6,7 @@ import os
 import re
 import sqlite3
 import tempfile
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,12 @@ class Observer:
 
     def _end(self) -> None:
         self._cleanup.close()
+
+    def _stand_in(self, name: str, source: str) -> None:
+        scope = dict(self.namespace)
+        exec(textwrap.dedent(source), scope)
+        self._cleanup.callback(self.namespace.update, {name: self.namespace.get(name, ...)})
+        self.namespace[name] = scope[name]
 
     def _cells(self) -> list[Entry]:
         return [entry for entry in self.journal.answer_to(self.exercise) if not entry.is_blank]

@@ -10,23 +10,46 @@ from course_utils.model.finding import Finding
 
 STOPPED = "Your cell stopped with"
 
+type Status = Literal["right", "not_yet", "not_attempted"]
 type Test = Callable[[Work], object]
 
 
 @dataclass(frozen=True)
 class Verdict:
     exercise: str
-    status: Literal["right", "not_yet", "not_attempted"]
+    status: Status
     messages: tuple[str, ...]
     earned: float
     """The points of the parts that passed. It matters only if the status is not "right"."""
     findings: tuple[Finding, ...]
 
 
-def judge(exercise: str, test: Test, ask: Ask, *, visible: bool) -> Verdict:
+class Judge:
+    """Judges the tests of one notebook, in order."""
+
+    def __init__(self) -> None:
+        self._lost_marks: dict[str, bool] = {}
+
+    def verdict(self, exercise: str, test: Test, ask: Ask, *, visible: bool) -> Verdict:
+        verdict, offered = _attempt(exercise, test, ask, {}, visible=visible)
+        needed = {name: source for name, source in offered.items() if self._lost_marks.get(name)}
+        if verdict.status == "not_yet" and needed:
+            second, _ = _attempt(exercise, test, ask, needed, visible=visible)
+            verdict = max(second, verdict, key=lambda each: (each.status == "right", each.earned))
+        if not visible:
+            self._lost_marks[exercise] = verdict.status != "right"
+        return verdict
+
+
+def _attempt(
+    exercise: str, test: Test, ask: Ask, stand_ins: dict[str, str], *, visible: bool
+) -> tuple[Verdict, dict[str, str]]:
+    """The verdict, and the stand-ins that the test offered."""
     work = Work(ask)
     ask("begin", {"exercise": exercise})
     try:
+        for name, source in stand_ins.items():
+            ask("stand_in", {"name": name, "source": source})
         with work.part(0):
             test(work)
         messages = list(dict.fromkeys(map(problem_text, work.problems)))
@@ -51,6 +74,5 @@ def judge(exercise: str, test: Test, ask: Ask, *, visible: bool) -> Verdict:
                 ]
     finally:
         ask("end", {})
-    if not messages:
-        return Verdict(exercise, "right", (), work.earned, tuple(findings))
-    return Verdict(exercise, "not_attempted" if untouched else "not_yet", tuple(messages), work.earned, tuple(findings))
+    status: Status = "right" if not messages else "not_attempted" if untouched else "not_yet"
+    return Verdict(exercise, status, tuple(messages), work.earned, tuple(findings)), work.stand_ins

@@ -25,6 +25,7 @@ class Work:
         self.earned = 0.0
         self.problems: list[BaseException] = []
         self.dags_seen: dict[str, None] = {}
+        self.stand_ins: dict[str, str] = {}
 
     def _ask(self, request: str, expected: type = object, /, **arguments: Any) -> Any:
         status, content = self._send(request, arguments)
@@ -48,6 +49,14 @@ class Work:
         """Stop with "not attempted" unless the condition holds. For exercises that start from given code."""
         if not condition:
             raise NotAttemptedError(hint)
+
+    def stand_in(self, name: str, source: str) -> None:
+        """Offer a double for the function `name`, the answer to an earlier exercise with that id.
+
+        If that exercise lost marks and this test does too, the test is run again with the double, and the better
+        result counts. The student's kernel sees `source`, so make it work for this test's inputs only.
+        """
+        self.stand_ins[name] = source
 
     def value(self, name: str) -> Any:
         """A variable, or `variable.attribute`. A DAG comes as a Snapshot, and a task as a TaskHandle."""

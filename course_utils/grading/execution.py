@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any
 
 from course_utils.checks import cells as test_cells
-from course_utils.checks.verdict import Test, Verdict, judge
+from course_utils.checks.verdict import Judge, Test, Verdict
 from course_utils.code_reading import parse
 from course_utils.grading.kernels import KernelFactory
 from course_utils.grading.limits import Limits
@@ -36,6 +36,7 @@ def execute(
         return
     factory.prepare(modules=master.modules, runs=master.runs_dags)
     code = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    judge = Judge()
     with contextlib.closing(Session(factory, files, limits)) as session:
         for number, cell in enumerate(code, 1):
             source = cell["source"]
@@ -44,7 +45,7 @@ def execute(
             try:
                 if is_test(cell) and only_observes(source):
                     if points_of(cell) or visible_checks:
-                        cell["outputs"] = _judge_outside(cell, session, notes)
+                        cell["outputs"] = _judge_outside(cell, session, judge, notes)
                 elif source.strip():
                     outputs = clean_outputs(session.execute(source, is_test=is_test(cell)))
                     cell["outputs"] = _as_evidence(cell, outputs) if is_test(cell) else outputs
@@ -64,11 +65,11 @@ def _compiled(source: str) -> CodeType:
     return compile(source, "<test cell>", "exec", optimize=0)  # asserts must run, also under python -O
 
 
-def _judge_outside(cell: Cell, session: Session, notes: list[list[str]]) -> Outputs:
+def _judge_outside(cell: Cell, session: Session, judge: Judge, notes: list[list[str]]) -> Outputs:
     verdicts: list[Verdict] = []
 
     def run_test(exercise: str, test: Test, visible: bool) -> None:
-        verdicts.append(judge(exercise, test, session.observe, visible=visible))
+        verdicts.append(judge.verdict(exercise, test, session.observe, visible=visible))
 
     try:
         with test_cells.outside_judge.set(run_test):

@@ -30,12 +30,12 @@ def solutions(lesson=LESSON):
     }
 
 
-def blank():
-    return read_notebook(PROJECT / "release" / LESSON / NOTEBOOK)
+def blank(lesson=LESSON):
+    return read_notebook(next((PROJECT / "release" / lesson).glob("*.ipynb")))
 
 
-def solved(**answers):
-    notebook, answers = blank(), solutions() | answers
+def solved(lesson=LESSON, /, **answers):
+    notebook, answers = blank(lesson), solutions(lesson) | answers
     for cell in notebook["cells"]:
         cell["source"] = answers.get(grade_id_of(cell), cell["source"])
     return notebook
@@ -49,10 +49,10 @@ def code(source):
     return new_cell("code", source)
 
 
-def make_course(root):
-    shutil.copytree(PROJECT / "source" / LESSON, root / "source" / LESSON)
+def make_course(root, lesson=LESSON):
+    shutil.copytree(PROJECT / "source" / lesson, root / "source" / lesson)
     shutil.copy(PROJECT / "nbgrader_config.py", root)
-    release(Course.at(root), LESSON)
+    release(Course.at(root), lesson)
     return root
 
 
