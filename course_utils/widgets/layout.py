@@ -1,8 +1,10 @@
 """Places boxes and arrows with Graphviz. It is given sizes and never text, so it needs no fonts."""
 
+import itertools
 import json
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import pygraphviz
@@ -71,10 +73,9 @@ class Layout:
 
     def _dot(self) -> str:
         inside: dict[int | None, list[str]] = defaultdict(list)
-        linked = {end for arrow in self.arrows for end in (arrow.tail, arrow.head)}
-        # Graphviz stacks unlinked boxes from the bottom up.
-        for number, box in sorted(enumerate(self.boxes), key=lambda pair: pair[0] if pair[0] in linked else -pair[0]):
-            inside[box.frame].append(f"box_{number}[width={box.width / 72:.2f}]")
+        boxes = [f"box_{number}[width={self.boxes[number].width / 72:.2f}]" for number in self._order()]
+        for number, box in enumerate(self.boxes):
+            inside[box.frame].append(f"box_{number}")
         for number, frame in reversed(list(enumerate(self.frames))):  # a frame comes after its parent
             body = ";".join([f"label={_blank(frame.label_width)}", *inside[number]])
             inside[frame.parent].append(f"subgraph cluster_{number}{{{body}}}")
@@ -84,7 +85,25 @@ class Layout:
         ]
         hurry = ["nslimit=2;nslimit1=2;mclimit=0.2;splines=line"] if len(self.boxes) + len(arrows) > _HURRY_FROM else []
         shape = f'node[shape=box,fixedsize=true,label="",height={BOX_HEIGHT / 72:.2f}]'
-        return f"digraph{{{';'.join(['rankdir=LR;nodesep=0.25;ranksep=0.55', *hurry, shape, *inside[None], *arrows])}}}"
+        lines = ["rankdir=LR;nodesep=0.25;ranksep=0.55", *hurry, shape, *boxes, *inside[None], *arrows]
+        return f"digraph{{{';'.join(lines)}}}"
+
+    def _order(self) -> Iterator[int]:
+        """Graphviz stacks islands, and the boxes in a frame, from the bottom up as it first hears of them."""
+        for island in reversed(self._islands()):
+            for frame, neighbours in itertools.groupby(island, key=lambda number: self.boxes[number].frame):
+                yield from sorted(neighbours, reverse=frame is not None)
+
+    def _islands(self) -> list[list[int]]:
+        """The sets of boxes that arrows join, in the order in which they were added."""
+        island_of = [[number] for number in range(len(self.boxes))]
+        for arrow in self.arrows:
+            small, large = sorted((island_of[arrow.tail], island_of[arrow.head]), key=len)
+            if small is not large:
+                large += small
+                for number in small:
+                    island_of[number] = large
+        return [sorted(island) for island in {id(island): island for island in island_of}.values()]
 
 
 def _blank(width: float) -> str:
