@@ -195,6 +195,8 @@ class _Clock:
         def offset(moment: dt.datetime) -> dt.timedelta:
             return moment.astimezone(self.zone).utcoffset() or dt.timedelta()
 
+        if self.plan.timezone == "UTC":
+            return
         day = first_run.astimezone(dt.UTC).replace(minute=0, second=0, microsecond=0)
         for _ in range(366):
             day, before = day + dt.timedelta(days=1), day

@@ -18,9 +18,10 @@ class ScheduleView(View):
         """`forecast` gives the schedule with some of cron, start_date, timezone and catchup changed."""
         self.forecast = forecast
         self.schedule = forecast({})
+        self._first_body = self._body(self.schedule)
 
     def html(self, *, live: bool) -> Markup:
-        return render("schedule", schedule=self.schedule, live=live, body=self._body(self.schedule))
+        return render("schedule", schedule=self.schedule, live=live, body=self._first_body)
 
     def answer(self, form: dict[str, Any]) -> Markup:
         return self._body(self.forecast({name: form[name] for name in ("cron", "start_date", "timezone", "catchup")}))
