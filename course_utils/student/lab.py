@@ -80,7 +80,8 @@ def open_lab(folder: Path, *, port: int | None, browser: bool) -> NoReturn:
         "--LabApp.extension_manager=readonly",
         *(["--allow-root"] if os.geteuid() == 0 else []),
         *([f"--port={port}"] if port else []),
-        *([] if browser else ["--no-browser"]),
+        # Jupyter prints the address with a new token at any level, and the others only among its many notices.
+        "--log-level=ERROR" if browser else "--no-browser",
     ]
     sys.stdout.flush()
     os.execv(sys.executable, [sys.executable, "-P", "-m", "jupyterlab", *options])
