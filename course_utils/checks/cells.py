@@ -39,8 +39,11 @@ def hidden_test(exercise: str) -> Callable[[Test], None]:
 
 def describe(verdict: Verdict) -> tuple[str, str, dict[str, Any]]:
     """A verdict as plain text, as HTML, and as the metadata that progress, feedback and reports read."""
-    text, html = views.message(verdict.status, HEADLINES[verdict.status], "\n".join(verdict.messages), verdict.findings)
+    said = "\n".join([*verdict.messages, verdict.note]).strip()
+    text, html = views.message(verdict.status, HEADLINES[verdict.status], said, verdict.findings)
     facts = {"exercise": verdict.exercise, "status": verdict.status, "messages": list(verdict.messages)}
+    if verdict.note:
+        facts["note"] = verdict.note
     return text, str(html), {"course_utils": facts}
 
 

@@ -10,6 +10,7 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from course_utils import forked
 from course_utils.dags.snapshot import is_dag, is_uncalled_dag_function, renamed, snapshot
@@ -19,7 +20,7 @@ from course_utils.errors import CourseError
 from course_utils.failures import failure_of
 from course_utils.model.dag import Snapshot
 from course_utils.model.finding import Finding
-from course_utils.model.observed import Answer, Call, Folder
+from course_utils.model.observed import Answer, Call, Failure, Folder
 from course_utils.model.run import Run
 from course_utils.model.schedule import Schedule
 from course_utils.notebook.journal import Entry, Journal
@@ -40,6 +41,7 @@ class Observer:
         self.namespace: dict[str, Any] = journal.shell.user_ns
         self.exercise = ""
         self._cleanup = contextlib.ExitStack()
+        self._with_stand_ins: Answer | None = None
 
     def serve(self, request: str, arguments: dict[str, Any]) -> tuple[str, Any]:
         """("ok", plain data), or ("missing" or "refused", the reason)."""
@@ -61,23 +63,41 @@ class Observer:
         self.journal.note_check(exercise)
 
     def _end(self) -> None:
+        self._with_stand_ins = None
         self._cleanup.close()
 
-    def _stand_in(self, name: str, source: str) -> None:
-        scope = dict(self.namespace)
-        exec(textwrap.dedent(source), scope)
-        self._cleanup.callback(self.namespace.update, {name: self.namespace.get(name, ...)})
-        self.namespace[name] = scope[name]
+    def _stand_in(self, sources: dict[str, str]) -> None:
+        """Until the test ends, it is as if the answer had been run with these doubles."""
+        self._cleanup.enter_context(mock.patch.dict(self.namespace))
+        self._cleanup.enter_context(self.journal.undone_afterwards())
+        for name, source in sources.items():
+            exec(textwrap.dedent(source), scope := dict(self.namespace))
+            self.namespace[name] = scope[name]
+        self._with_stand_ins = self._run_again(self._cells(), self.namespace)
+
+    def _run_again(self, cells: list[Entry], namespace: dict[str, Any]) -> Answer:
+        errors = []
+        with _captured() as printed:
+            for cell in cells:
+                try:
+                    code = code_of(cell.source)
+                    exec(compile(code, self.journal.shell.compile.cache(code, cell.count), "exec"), namespace)
+                except (Exception, SystemExit) as error:
+                    errors.append(failure_of(error))
+        return self._answer_with(printed.getvalue(), errors)
 
     def _cells(self) -> list[Entry]:
         return [entry for entry in self.journal.answer_to(self.exercise) if not entry.is_blank]
 
     def _answer(self) -> Answer:
         cells = self._cells()
-        errors = [cell.error for cell in cells if cell.error and cell.error.type != "NotImplementedError"]
-        printed = "".join(map(self.journal.printed_by, cells))[:MAX_PRINTED]
-        source = "\n".join(cell.source for cell in cells)
-        return Answer(source, printed, errors[0] if errors else None, self._overwritten(source))
+        printed = "".join(map(self.journal.printed_by, cells))
+        return self._with_stand_ins or self._answer_with(printed, [cell.error for cell in cells if cell.error])
+
+    def _answer_with(self, printed: str, errors: list[Failure]) -> Answer:
+        source = "\n".join(cell.source for cell in self._cells())
+        error = next((error for error in errors if error.type != "NotImplementedError"), None)
+        return Answer(source, printed[:MAX_PRINTED], error, self._overwritten(source))
 
     def _overwritten(self, source: str) -> str:
         for placeholder in re.finditer(r"^(\w+) = \.\.\.", source, re.MULTILINE):
@@ -89,17 +109,10 @@ class Observer:
         return ""
 
     def _printed_with_dag_id(self, old: str, new: str) -> str:
-        namespace = dict(self.namespace)
-        with (
-            renamed(old, new),
-            _captured() as printed,
-            self.journal.undone_afterwards(),
-        ):
-            for cell in self._cells():
-                if old in self.journal.printed_by(cell):
-                    with contextlib.suppress(Exception):
-                        exec(code_of(cell.source), namespace)
-        return printed.getvalue()[:MAX_PRINTED]
+        # Cells that did not print the id are left alone: in a live kernel, they may be slow or have effects.
+        cells = [cell for cell in self._cells() if self._with_stand_ins or old in self.journal.printed_by(cell)]
+        with renamed(old, new), self.journal.undone_afterwards():
+            return self._run_again(cells, dict(self.namespace)).printed
 
     def _lookup(self, name: str) -> Any:
         head, *attributes = name.split(".")

@@ -9,6 +9,7 @@ from course_utils.checks.work import Ask, NotAttemptedError, Work, problem_text
 from course_utils.model.finding import Finding
 
 STOPPED = "Your cell stopped with"
+STOOD_IN = "An earlier slip costs marks only once, so this answer was marked with a stand-in for {}."
 
 type Status = Literal["right", "not_yet", "not_attempted"]
 type Test = Callable[[Work], object]
@@ -22,34 +23,37 @@ class Verdict:
     earned: float
     """The points of the parts that passed. It matters only if the status is not "right"."""
     findings: tuple[Finding, ...]
+    note: str
+    """Explains marks that the saved outputs would not."""
 
 
 class Judge:
     """Judges the tests of one notebook, in order."""
 
     def __init__(self) -> None:
-        self._lost_marks: dict[str, bool] = {}
+        self._failed_unaided: dict[str, bool] = {}
 
     def verdict(self, exercise: str, test: Test, ask: Ask, *, visible: bool) -> Verdict:
         verdict, offered = _attempt(exercise, test, ask, {}, visible=visible)
-        needed = {name: source for name, source in offered.items() if self._lost_marks.get(name)}
+        needed = {name: source for name, (earlier, source) in offered.items() if self._failed_unaided.get(earlier)}
+        if not visible:
+            self._failed_unaided[exercise] = verdict.status != "right"
         if verdict.status == "not_yet" and needed:
             second, _ = _attempt(exercise, test, ask, needed, visible=visible)
-            verdict = max(second, verdict, key=lambda each: (each.status == "right", each.earned))
-        if not visible:
-            self._lost_marks[exercise] = verdict.status != "right"
+            if (second.earned, second.messages) != (verdict.earned, verdict.messages):
+                verdict = max(second, verdict, key=lambda each: (each.status == "right", each.earned))
         return verdict
 
 
 def _attempt(
     exercise: str, test: Test, ask: Ask, stand_ins: dict[str, str], *, visible: bool
-) -> tuple[Verdict, dict[str, str]]:
+) -> tuple[Verdict, dict[str, tuple[str, str]]]:
     """The verdict, and the stand-ins that the test offered."""
     work = Work(ask)
     ask("begin", {"exercise": exercise})
     try:
-        for name, source in stand_ins.items():
-            ask("stand_in", {"name": name, "source": source})
+        if stand_ins:
+            ask("stand_in", {"sources": stand_ins})
         with work.part(0):
             test(work)
         messages = list(dict.fromkeys(map(problem_text, work.problems)))
@@ -75,4 +79,5 @@ def _attempt(
     finally:
         ask("end", {})
     status: Status = "right" if not messages else "not_attempted" if untouched else "not_yet"
-    return Verdict(exercise, status, tuple(messages), work.earned, tuple(findings)), work.stand_ins
+    note = STOOD_IN.format(", ".join(f"`{name}`" for name in stand_ins)) if stand_ins else ""
+    return Verdict(exercise, status, tuple(messages), work.earned, tuple(findings), note), work.stand_ins

@@ -25,7 +25,8 @@ class Work:
         self.earned = 0.0
         self.problems: list[BaseException] = []
         self.dags_seen: dict[str, None] = {}
-        self.stand_ins: dict[str, str] = {}
+        self.stand_ins: dict[str, tuple[str, str]] = {}
+        """For each name, the exercise that should have defined it, and the source of its double."""
 
     def _ask(self, request: str, expected: type = object, /, **arguments: Any) -> Any:
         status, content = self._send(request, arguments)
@@ -50,13 +51,13 @@ class Work:
         if not condition:
             raise NotAttemptedError(hint)
 
-    def stand_in(self, name: str, source: str) -> None:
-        """Offer a double for the function `name`, the answer to an earlier exercise with that id.
+    def stand_in(self, name: str, source: str, *, exercise: str | None = None) -> None:
+        """Offer a double for the variable `name`, from an earlier exercise whose id is `exercise`, or else `name`.
 
-        If that exercise lost marks and this test does too, the test is run again with the double, and the better
-        result counts. The student's kernel sees `source`, so make it work for this test's inputs only.
+        If that exercise's test failed and this one does too, the answer and the test are run again with the double,
+        and the better result counts. The student's kernel sees `source`, so make it work for this test only.
         """
-        self.stand_ins[name] = source
+        self.stand_ins[name] = exercise or name, source
 
     def value(self, name: str) -> Any:
         """A variable, or `variable.attribute`. A DAG comes as a Snapshot, and a task as a TaskHandle."""

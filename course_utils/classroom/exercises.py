@@ -18,6 +18,7 @@ class Exercise:
     cells: list[Cell] = field(default_factory=list)
     """The student's answer and what ran after it, up to its tests."""
     messages: list[str] = field(default_factory=list)
+    note: str = ""
     attempted: bool = True
 
 
@@ -49,6 +50,7 @@ def _read_verdict(cell: Cell, exercise: Exercise, secrets: Secrets) -> None:
     messages: list[str] = []
     for verdict in (verdicts := verdicts_in(cell)):
         exercise.attempted = verdict["status"] != "not_attempted"
+        exercise.note = str(verdict.get("note", exercise.note))
         messages += verdict["messages"] if exercise.attempted else []
     # An ordinary test's traceback and printing would show its code, so only its message is kept.
     for output in () if verdicts else cell.get("outputs", ()):

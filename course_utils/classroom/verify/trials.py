@@ -41,6 +41,8 @@ def steps(lesson: Lesson, factory: KernelFactory) -> list[Callable[[], list[str]
         trial = _Trial(lesson, wanted, factory)
         own = {grade_id_of(cell) for cell in wanted.cells}
         found += [trial.blank, trial.twice, trial.other_spellings, trial.proofs]
+        answers = [str(grade_id_of(cell)) for cell in wanted.cells if is_answer(cell) and cell["cell_type"] == "code"]
+        found += [functools.partial(trial.slip, exercise) for exercise in answers[:-1]]
         samples: list[Right | Wrong] = [
             *lesson.wrong,
             *(right for right in lesson.right if right not in trial.first_right),
@@ -90,6 +92,16 @@ class _Trial:
         """All at once, since an answer must also suit the exercises that build on it."""
         answers = self.lesson.solutions | {right.exercise: right.code for right in self.first_right}
         yield from self._all_pass(self._notebook(answers), "With each exercise's first right answer")
+
+    def slip(self, exercise: str) -> Iterator[str]:
+        """An answer that defines nothing must not cost marks in the exercises that build on it."""
+        tests = self._run(self._notebook(self.lesson.solutions | {exercise: "("}), visible_checks=False)
+        for verdict in (verdict for cell in tests for verdict in verdicts_in(cell)):
+            if verdict["exercise"] != exercise and verdict["status"] != "right":
+                yield (
+                    f"A syntax error in {exercise} also costs marks in {verdict['exercise']}. "
+                    "Offer a double for what it needs, with `work.stand_in`."
+                )
 
     def sample(self, answer: Right | Wrong) -> Iterator[str]:
         notebook = self._notebook(self.lesson.solutions | {answer.exercise: answer.code})
