@@ -84,18 +84,20 @@ class Observer:
                     exec(compile(code, self.journal.shell.compile.cache(code, cell.count), "exec"), namespace)
                 except (Exception, SystemExit) as error:
                     errors.append(failure_of(error))
-        return self._answer_with(printed.getvalue(), errors)
+        return self._answer_from(cells, printed.getvalue(), errors)
 
     def _cells(self) -> list[Entry]:
         return [entry for entry in self.journal.answer_to(self.exercise) if not entry.is_blank]
 
     def _answer(self) -> Answer:
+        if self._with_stand_ins:
+            return self._with_stand_ins
         cells = self._cells()
         printed = "".join(map(self.journal.printed_by, cells))
-        return self._with_stand_ins or self._answer_with(printed, [cell.error for cell in cells if cell.error])
+        return self._answer_from(cells, printed, [cell.error for cell in cells if cell.error])
 
-    def _answer_with(self, printed: str, errors: list[Failure]) -> Answer:
-        source = "\n".join(cell.source for cell in self._cells())
+    def _answer_from(self, cells: list[Entry], printed: str, errors: list[Failure]) -> Answer:
+        source = "\n".join(cell.source for cell in cells)
         error = next((error for error in errors if error.type != "NotImplementedError"), None)
         return Answer(source, printed[:MAX_PRINTED], error, self._overwritten(source))
 
