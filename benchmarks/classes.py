@@ -7,9 +7,10 @@ import tomllib
 import zipfile
 from pathlib import Path
 
-from support.courses import LESSON, NOTEBOOK, PROJECT, Classroom, solutions
+from support.courses import LESSON, NOTEBOOK, PROJECT, Classroom, blank
 
 from benchmarks.timing import Table, command, command_with_memory, shown
+from course_utils.classroom.verify.lesson import solutions_in
 from course_utils.notebook_file import grade_id_of, is_practice, read_notebook
 
 full = False
@@ -19,15 +20,16 @@ def submissions(lesson: str, number: int) -> list[dict[str, object]]:
     """All different: each exercise gets the solution, or one time in four a sample answer, right or wrong."""
     samples = tomllib.loads((PROJECT / "tests" / "answers" / f"{lesson}.toml").read_text())
     chance = random.Random(lesson)
+    solutions = solutions_in(read_notebook(next((PROJECT / "source" / lesson).glob("*.ipynb")))["cells"])
     made = []
     for index in range(number):
-        answers = solutions(lesson)
+        answers = dict(solutions)
         for exercise in answers:
             others = [
                 entry["code"] for entry in (*samples["right"], *samples["wrong"]) if entry["exercise"] == exercise
             ]
             answers[exercise] = chance.choice(others) if others and chance.random() < 0.25 else answers[exercise]
-        notebook = read_notebook(next((PROJECT / "release" / lesson).glob("*.ipynb")))
+        notebook = blank(lesson)
         for cell in notebook["cells"]:
             if grade_id_of(cell) in answers:
                 cell["source"] = f"{answers[grade_id_of(cell)]}\n# sample {index}"

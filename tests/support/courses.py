@@ -22,6 +22,7 @@ FULL_MARKS = 10
 
 
 def solutions(lesson=LESSON):
+    """Only the marked regions, as typed over the starter code. `solutions_in` keeps that code, as some lessons need."""
     cells = read_notebook(next((PROJECT / "source" / lesson).glob("*.ipynb")))["cells"]
     answers = (cell for cell in cells if cell["metadata"].get("nbgrader", {}).get("solution"))
     return {

@@ -3,6 +3,7 @@
 import copy
 import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,11 @@ from course_utils.grading.master import Master, is_answer
 from course_utils.notebook_file import Cell, Notebook, grade_id_of, read_notebook
 
 _MARKER = re.compile(r"^.*(BEGIN|END) SOLUTION.*\n?", re.MULTILINE)
+
+
+def solutions_in(cells: Iterable[Cell]) -> dict[str, str]:
+    """Each answer cell whole, since a solution may need the code that the cell starts with."""
+    return {str(grade_id_of(cell)): _MARKER.sub("", cell["source"]) for cell in cells if is_answer(cell)}
 
 
 @dataclass(frozen=True)
@@ -61,8 +67,7 @@ class Lesson:
 
     @property
     def solutions(self) -> dict[str, str]:
-        answers = (cell for cells in self.sources.values() for cell in cells if is_answer(cell))
-        return {str(grade_id_of(cell)): _MARKER.sub("", cell["source"]) for cell in answers}
+        return solutions_in(cell for cells in self.sources.values() for cell in cells)
 
     def answered(self, notebook: str, answers: dict[str, str]) -> Notebook:
         """The released notebook, with these sources typed into its answer cells."""
